@@ -1,0 +1,1 @@
+"""The resources' models, from which the CRDs are generated."""

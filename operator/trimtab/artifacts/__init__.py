@@ -1,0 +1,1 @@
+"""Fetching, verifying and storing what sources point at."""

@@ -1,0 +1,1 @@
+"""Pure equivalents of behaviour that Helm, Flux and Kubernetes have in Go."""

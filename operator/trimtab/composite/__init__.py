@@ -1,0 +1,1 @@
+"""Assert and prune the children of any parent."""

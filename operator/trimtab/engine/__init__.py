@@ -1,0 +1,1 @@
+"""Apply, adopt, wait, prune and diff. Knows nothing of charts."""

@@ -1,0 +1,1 @@
+"""Templates, order, rollout and roll-up of composed resources."""

@@ -1,0 +1,1 @@
+"""Identities, discovery, requests and shared watches."""

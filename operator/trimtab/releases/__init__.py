@@ -1,0 +1,1 @@
+"""Helm's records and hooks, and the actions on a release."""

@@ -1,0 +1,1 @@
+"""What every controller runs on: cache, queue, triggers, finalizers and events."""
