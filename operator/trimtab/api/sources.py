@@ -1,0 +1,229 @@
+"""The specs of Flux's source kinds (source.toolkit.fluxcd.io/v1, as of source-controller 1.9)."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from trimtab.api.meta import LocalReference
+from trimtab.api.model import (
+    STORED,
+    STORED_AND_REQUIRED,
+    STORED_KEY,
+    Duration,
+    Model,
+    ShortDuration,
+)
+
+SourceKind = Literal["HelmRepository", "GitRepository", "Bucket"]
+ReconcileStrategy = Literal["ChartVersion", "Revision"]
+RegistryProvider = Literal["generic", "aws", "azure", "gcp"]
+# Spelled as Flux's CRDs store it, which is not how Go prints a minute.
+_FetchTimeout = Annotated[ShortDuration, Field(json_schema_extra={STORED_KEY: "60s"})]
+
+
+class Verification(Model):
+    provider: Annotated[Literal["cosign", "notation"], STORED_AND_REQUIRED] = "cosign"
+    """Tool that made the signature."""
+    secret_ref: LocalReference | None = None
+    """Secret that holds the trusted public keys."""
+
+
+class OIDCIdentity(Model):
+    issuer: str
+    """Regular expression for the certificate's issuer."""
+    subject: str
+    """Regular expression for the certificate's subject."""
+
+
+class ChartVerification(Verification):
+    match_oidc_identity: list[OIDCIdentity] = Field(default_factory=list, alias="matchOIDCIdentity")
+    """Identities, one of which must have made a keyless signature."""
+
+
+class OCIVerification(ChartVerification):
+    trusted_root_secret_ref: LocalReference | None = None
+    """Secret that holds the trusted root of a private Sigstore."""
+
+
+class SourceSpec(Model):
+    suspend: bool = False
+    """Fetch nothing, and keep the present artifact."""
+
+
+class NamespaceSelector(Model):
+    match_labels: dict[str, str] = Field(default_factory=dict)
+    """Labels that a namespace must have."""
+
+
+class AccessFrom(Model):
+    namespace_selectors: list[NamespaceSelector]
+    """Namespaces that match any of these."""
+
+
+class HelmRepositorySpec(SourceSpec):
+    url: Annotated[str, Field(pattern=r"^(http|https|oci)://.*$")]
+    """Address of the repository."""
+    type: Literal["default", "oci"] = "default"
+    """Whether the repository has an index (default) or is an OCI registry."""
+    interval: Duration = 60.0
+    """How often to fetch the index. Defaults to 1m."""
+    timeout: ShortDuration = 60.0
+    """Limit for each fetch. Defaults to 60s."""
+    secret_ref: LocalReference | None = None
+    """Secret that holds `username` and `password`, or `.dockerconfigjson`."""
+    cert_secret_ref: LocalReference | None = None
+    """Secret that holds `ca.crt`, or `tls.crt` and `tls.key`, or all three."""
+    pass_credentials: bool = False
+    """Send the credentials to other hosts that the index names, too."""
+    insecure: bool = False
+    """Reach an OCI registry over plain HTTP."""
+    provider: Annotated[RegistryProvider, STORED] = "generic"
+    """Cloud whose identity signs in to an OCI registry."""
+    access_from: AccessFrom | None = None
+    """Namespaces that may refer to this repository. Flux never implemented it."""
+
+
+class OCIReference(Model):
+    digest: str | None = None
+    """Digest to pull. It wins over semver and tag."""
+    semver: str | None = None
+    """Range within which to pull the highest tag. It wins over tag."""
+    semver_filter: str | None = None
+    """Regular expression that tags must match to count for semver."""
+    tag: str | None = None
+    """Tag to pull. Defaults to latest."""
+
+
+class LayerSelector(Model):
+    media_type: str | None = None
+    """Take the first layer of this type. Defaults to the first layer."""
+    operation: Literal["extract", "copy"] = "extract"
+    """Whether the layer is unpacked and repacked (the default), or stored as it is."""
+
+
+class OCIRepositorySpec(SourceSpec):
+    url: Annotated[str, Field(pattern=r"^oci://.*$")]
+    """Address of the repository, without a tag."""
+    ref: OCIReference = Field(default_factory=OCIReference)
+    """What to pull."""
+    layer_selector: LayerSelector = Field(default_factory=LayerSelector)
+    """Which layer becomes the artifact, and how."""
+    interval: Duration
+    """How often to look for a new revision."""
+    timeout: _FetchTimeout = 60.0
+    """Limit for each fetch."""
+    secret_ref: LocalReference | None = None
+    """Secret that holds `.dockerconfigjson`."""
+    service_account_name: str | None = None
+    """Service account whose image pull secrets sign in."""
+    cert_secret_ref: LocalReference | None = None
+    """Secret that holds `ca.crt`, or `tls.crt` and `tls.key`, or all three."""
+    proxy_secret_ref: LocalReference | None = None
+    """Secret that holds a proxy's `address`, `username` and `password`."""
+    insecure: bool = False
+    """Reach the registry over plain HTTP."""
+    provider: Annotated[RegistryProvider, STORED] = "generic"
+    """Cloud whose identity signs in to the registry."""
+    ignore: str | None = None
+    """Files to leave out of the artifact, in the format of .gitignore."""
+    verify: OCIVerification | None = None
+    """Signature check."""
+
+
+class LocalSourceReference(Model):
+    api_version: str | None = None
+    """API version of the source."""
+    kind: SourceKind
+    """Kind of the source."""
+    name: str
+    """Name of the source, in the same namespace."""
+
+
+class HelmChartSpec(SourceSpec):
+    rules: ClassVar = {
+        "!has(self.verify) || self.sourceRef.kind == 'HelmRepository'": (
+            "verify needs a sourceRef of kind HelmRepository"
+        )
+    }
+
+    chart: str
+    """Name of the chart, or its path in a GitRepository."""
+    version: Annotated[str, STORED] = "*"
+    """Version or semver range. Applies to a HelmRepository only."""
+    source_ref: LocalSourceReference
+    """Source that holds the chart."""
+    interval: Duration
+    """How often to look for a new version."""
+    reconcile_strategy: Annotated[ReconcileStrategy, STORED] = "ChartVersion"
+    """Whether a new chart version or any new source revision makes a new artifact."""
+    values_files: list[str] = Field(default_factory=list)
+    """Files that replace the chart's default values, merged in order."""
+    ignore_missing_values_files: bool = False
+    """Skip values files that do not exist."""
+    verify: ChartVerification | None = None
+    """Signature check, for charts from an OCI registry."""
+
+
+class GitReference(Model):
+    branch: str | None = None
+    """Branch to check out. Defaults to master when nothing else is set."""
+    tag: str | None = None
+    """Tag to check out. It wins over branch."""
+    semver: str | None = None
+    """Range within which to check out the highest tag. It wins over tag."""
+    name: str | None = None
+    """Full name of a reference, such as refs/pull/1/head. It wins over semver."""
+    commit: str | None = None
+    """Commit to check out. It wins over all others."""
+
+
+class GitInclude(Model):
+    repository: LocalReference
+    """GitRepository whose files to include."""
+    from_path: str | None = None
+    """Folder to copy. Defaults to the root."""
+    to_path: str | None = None
+    """Where to put it. Defaults to the repository's name."""
+
+
+class GitVerification(Model):
+    mode: Annotated[Literal["head", "HEAD", "Tag", "TagAndHEAD"], STORED] = "HEAD"
+    """Git objects whose signatures to check."""
+    secret_ref: LocalReference
+    """Secret that holds the trusted public keys."""
+
+
+class GitRepositorySpec(SourceSpec):
+    rules: ClassVar = {
+        "!has(self.serviceAccountName) || "
+        "(has(self.provider) && (self.provider == 'azure' || self.provider == 'aws'))": (
+            "serviceAccountName needs the provider azure or aws"
+        )
+    }
+
+    url: Annotated[str, Field(pattern=r"^(http|https|ssh)://.*$")]
+    """Address of the repository."""
+    ref: GitReference = Field(default_factory=GitReference)
+    """What to check out."""
+    interval: Duration
+    """How often to look for a new commit."""
+    timeout: _FetchTimeout = 60.0
+    """Limit for each Git operation."""
+    secret_ref: LocalReference | None = None
+    """Secret that holds the credentials."""
+    provider: Literal["generic", "aws", "azure", "github"] = "generic"
+    """Service whose way of signing in to use. Defaults to generic."""
+    service_account_name: str | None = None
+    """Service account whose cloud identity signs in."""
+    proxy_secret_ref: LocalReference | None = None
+    """Secret that holds a proxy's `address`, `username` and `password`."""
+    ignore: str | None = None
+    """Files to leave out of the artifact, in the format of .gitignore."""
+    include: list[GitInclude] = Field(default_factory=list)
+    """Other GitRepositories whose files join the artifact."""
+    recurse_submodules: bool = False
+    """Check out submodules too."""
+    sparse_checkout: list[str] = Field(default_factory=list)
+    """Folders to check out. Defaults to all."""
+    verify: GitVerification | None = None
+    """Signature check."""
