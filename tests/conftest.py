@@ -1,0 +1,70 @@
+"""Fixtures for every test. Each starts on first use, and the session's ones once per worker."""
+
+import contextlib
+from pathlib import Path
+
+import pytest
+
+from tests.support.cluster import start_cluster
+from trimtab.sandbox.charts import ChartRepository
+from trimtab.sandbox.registry import Registry
+
+SHARED_CHARTS = Path(__file__).parents[2] / "shared" / "charts"
+
+
+@pytest.fixture(scope="session")
+def plane():
+    """A shared Cluster with our CRDs and an audit log, on which no operator may run."""
+    with start_cluster(audit=True) as plane:
+        yield plane
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """A shared Cluster with an audit log and a running operator, which no test may stop."""
+    with start_cluster(audit=True) as cluster:
+        cluster.start_operator()
+        yield cluster
+
+
+@pytest.fixture
+def new_cluster():
+    """Makes Clusters for this test alone, from `start_cluster`'s arguments. Each costs seconds."""
+    with contextlib.ExitStack() as stack:
+        yield lambda **options: stack.enter_context(start_cluster(**options))
+
+
+@pytest.fixture
+def ns(request):
+    """A new namespace in `cluster` if the test uses that, and otherwise in `plane`."""
+    if "cluster" not in request.fixturenames:
+        yield request.getfixturevalue("plane").namespace()
+        return
+    cluster = request.getfixturevalue("cluster")
+    name = cluster.namespace()
+    yield name
+    # Releases left behind would go on retrying, at the expense of later tests.
+    cluster.delete("Namespace", None, name)
+
+
+@pytest.fixture
+def charts():
+    """An empty chart repository."""
+    with ChartRepository() as repository:
+        yield repository
+
+
+@pytest.fixture(scope="session")
+def registry():
+    """A shared OCI registry. Push under the test's namespace to keep apart from others."""
+    with Registry() as registry:
+        yield registry
+
+
+@pytest.fixture(scope="session")
+def shared_charts():
+    """Public charts' archives by name, such as "podinfo", from a folder beside the checkout."""
+    archives = sorted(SHARED_CHARTS.glob("*.tgz"))
+    if not archives:
+        pytest.skip(f"no public chart archives in {SHARED_CHARTS}")
+    return {path.name.rpartition("-")[0]: path for path in archives}

@@ -1,0 +1,1 @@
+"""What tests share: clusters to run on, and builders of charts and manifests."""

@@ -1,0 +1,138 @@
+"""A control plane as a test sees it: the API, the real command-line tools, and its operators."""
+
+import contextlib
+import subprocess
+import sys
+import uuid
+
+import yaml
+
+from trimtab.api.crds import crds as our_crds
+from trimtab.sandbox.client import Client
+from trimtab.sandbox.operator import Operator
+from trimtab.sandbox.plane import ADMIN, OPERATOR, ControlPlane
+from trimtab.sandbox.process import tail
+from trimtab.sandbox.programs import environment, run
+
+
+def condition(obj, type="Ready"):
+    """An object's condition of that type, or {}."""
+    conditions = obj.get("status", {}).get("conditions") or []
+    return next((c for c in conditions if c["type"] == type), {})
+
+
+def has_condition(obj, type="Ready", status="True", *, reason=None, message=""):
+    """Whether the condition is as given, at the object's current generation."""
+    found = condition(obj, type)
+    generation = obj["metadata"].get("generation")
+    return (
+        found.get("status") == status
+        and found.get("observedGeneration", generation) == generation
+        and reason in (None, found.get("reason"))
+        and message in found.get("message", "")
+    )
+
+
+class Cluster(Client):
+    """`Client`'s apply, get, find, list, patch, delete, wait, wait_all and wait_deleted, and more.
+
+    `plane` is the ControlPlane, and `operator` the Operator that was started last.
+    """
+
+    def __init__(self, plane: ControlPlane, stack: contextlib.ExitStack):
+        super().__init__(plane.url, plane.ca_file, plane.tokens[ADMIN])
+        stack.callback(self.close)
+        self.plane = plane
+        self.kubeconfig = plane.kubeconfig
+        self.operator = None
+        self._stack = stack
+
+    def start_operator(self, *flags, kubeconfig=None, env=None):
+        """Run an operator, as the user "trimtab", until it is stopped or the cluster is."""
+        operator = Operator(kubeconfig or self.plane.kubeconfig_for(OPERATOR), *flags, env=env)
+        self.operator = self._stack.enter_context(operator)
+        return operator
+
+    def namespace(self, prefix="test"):
+        """Create a namespace with a name of its own, ready to take Pods."""
+        name = f"{prefix}-{uuid.uuid4().hex[:8]}"
+        self.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+        self.wait("ServiceAccount", name, "default")
+        return name
+
+    def apply_all(self, namespace, *manifests):
+        """Apply dicts, or YAML text of any number of documents."""
+        objects = []
+        for manifest in manifests:
+            objects += yaml.safe_load_all(manifest) if isinstance(manifest, str) else [manifest]
+        return [self.apply(obj, namespace) for obj in objects if obj]
+
+    def wait_condition(
+        self, kind, namespace, name, type, status="True", *, timeout=120, **expected
+    ):
+        """Wait for `has_condition`, which also takes `reason` and a part of the `message`."""
+
+        def holds(obj):
+            return has_condition(obj, type, status, **expected)
+
+        return self.wait(kind, namespace, name, holds, timeout=timeout)
+
+    def wait_ready(self, kind, namespace, name, **expected):
+        return self.wait_condition(kind, namespace, name, "Ready", **expected)
+
+    def wait_failed(self, kind, namespace, name, **expected):
+        return self.wait_condition(kind, namespace, name, "Ready", "False", **expected)
+
+    def events(self, namespace, name):
+        """The Events about objects of that name."""
+        return self.list("Event", namespace, fields=f"involvedObject.name={name}")
+
+    def wait_event(self, namespace, name, reason):
+        fields = f"involvedObject.name={name},reason={reason}"
+        return self.wait_all("Event", namespace, bool, fields=fields)[-1]
+
+    def run(self, program, *arguments, **options):
+        """Run a pinned program against this cluster. It takes `input` and `check`."""
+        return run(program, *arguments, kubeconfig=self.kubeconfig, **options)
+
+    def kubectl(self, *arguments, **options):
+        return self.run("kubectl", *arguments, **options).stdout
+
+    def helm(self, *arguments, **options):
+        return self.run("helm", *arguments, **options).stdout
+
+    def flux(self, *arguments, **options):
+        return self.run("flux", *arguments, **options).stdout
+
+    def trimtab(self, *arguments, input=""):
+        """Run our own command against this cluster, and return the finished process."""
+        return trimtab(*arguments, kubeconfig=self.kubeconfig, input=input)
+
+    def timed_out(self, message, namespace, seen):
+        for obj in seen:
+            obj["metadata"].pop("managedFields", None)
+        parts = [message, yaml.safe_dump_all(seen, width=200)[-8000:] or "There is none."]
+        if self.operator:
+            parts += ["The operator's log ends:", tail(self.operator.log)]
+        return AssertionError("\n".join(parts))
+
+
+def trimtab(*arguments, kubeconfig=None, input="", env=None):
+    """Run our own command. Without `kubeconfig` it knows no cluster."""
+    return subprocess.run(
+        [sys.executable, "-m", "trimtab", *arguments],
+        env={**environment(kubeconfig), **(env or {})},
+        input=input,
+        capture_output=True,
+        encoding="utf-8",
+    )
+
+
+@contextlib.contextmanager
+def start_cluster(*, crds=True, **plane_options):
+    """A new control plane, with our CRDs and no operator. It takes `audit` and `users`."""
+    with contextlib.ExitStack() as stack:
+        cluster = Cluster(stack.enter_context(ControlPlane(**plane_options)), stack)
+        if crds:
+            cluster.install_crds(our_crds())
+        yield cluster
