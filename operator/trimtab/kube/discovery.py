@@ -1,0 +1,90 @@
+"""From a kind to its path. Only hits are cached, so a CRD is usable as soon as it is served."""
+
+import asyncio
+import re
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from urllib.parse import quote
+
+import orjson
+
+from trimtab.errors import Failure
+from trimtab.kube.errors import ApiError, UnknownKind
+from trimtab.kube.objects import Object, Ref
+from trimtab.kube.transport import Transport
+
+_API_VERSION = re.compile(r"([a-z0-9][a-z0-9.-]*/)?[a-z0-9][a-z0-9-]*")
+
+
+@dataclass(frozen=True)
+class Resource:
+    prefix: str
+    plural: str
+    namespaced: bool
+
+    def path(self, namespace: str = "", name: str = "") -> str:
+        scope = f"/namespaces/{_segment(namespace)}" if namespace and self.namespaced else ""
+        return f"{self.prefix}{scope}/{self.plural}" + (f"/{_segment(name)}" if name else "")
+
+
+def _segment(text: str) -> str:
+    if not isinstance(text, str) or text in (".", "..") or "/" in text or "%" in text:
+        raise Failure("Invalid", f"{text!r} is not a valid name", permanent=True)
+    return quote(text, safe=":")
+
+
+class Discovery:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._known: dict[str, dict[str, Resource]] = {}
+        self._loading: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def resource(self, ref: Ref) -> Resource:
+        api_version = ref.api_version
+        if found := self._known.get(api_version, {}).get(ref.kind):
+            return found
+        if not _API_VERSION.fullmatch(api_version):
+            raise UnknownKind(ref)
+        async with self._loading[api_version]:
+            if ref.kind not in self._known.get(api_version, {}):
+                prefix = f"/apis/{api_version}" if ref.group else f"/api/{api_version}"
+                listed = (await self._read(prefix)).get("resources") or ()
+                self._known[api_version] = {
+                    entry["kind"]: Resource(prefix, entry["name"], entry["namespaced"])
+                    for entry in listed
+                    if "/" not in entry["name"]
+                }
+            if found := self._known[api_version].get(ref.kind):
+                return found
+        raise UnknownKind(ref)
+
+    async def served(self, ref: Ref) -> Ref | None:
+        """The same object at a version that is served, or None if its kind is gone altogether."""
+        if await self._serves(ref):
+            return ref
+        if not ref.group or not _API_VERSION.fullmatch(f"{ref.group}/v1"):
+            return None
+        for entry in (await self._read(f"/apis/{ref.group}")).get("versions") or ():
+            candidate = replace(ref, version=entry["version"])
+            if await self._serves(candidate):
+                return candidate
+        return None
+
+    def forget(self, ref: Ref) -> None:
+        self._known.pop(ref.api_version, None)
+
+    async def _serves(self, ref: Ref) -> bool:
+        try:
+            await self.resource(ref)
+        except UnknownKind:
+            return False
+        return True
+
+    async def _read(self, path: str) -> Object:
+        try:
+            document: Object = orjson.loads(await self._transport.request("GET", path))
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return {}
+        return document

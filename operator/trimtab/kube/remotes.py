@@ -1,0 +1,46 @@
+"""One client, and so one set of watches, per remote kubeconfig, for as long as someone holds it."""
+
+import asyncio
+import hashlib
+from collections import Counter
+
+from trimtab.kube.client import Kube
+from trimtab.kube.connection import from_tenant
+
+
+class Remotes:
+    def __init__(self, hub: Kube) -> None:
+        self._hub = hub
+        self._clients: dict[bytes, Kube] = {}
+        self._holders: Counter[bytes] = Counter()
+        self._closing: set[asyncio.Task[None]] = set()
+
+    def hold(self, kubeconfig: bytes) -> "Held":
+        digest = hashlib.sha256(kubeconfig).digest()
+        if digest not in self._clients:
+            client = self._clients[digest] = Kube.connect(from_tenant(kubeconfig))
+            # Whatever forbids a write to the hub, such as a lost Lease, forbids it everywhere.
+            client.transport.before_write = self._hub.transport.before_write
+        self._holders[digest] += 1
+        return Held(self, digest)
+
+    async def close(self) -> None:
+        await asyncio.gather(*self._closing, *(kube.close() for kube in self._clients.values()))
+
+    def _release(self, digest: bytes) -> None:
+        self._holders[digest] -= 1
+        if not self._holders[digest]:
+            del self._holders[digest]
+            task = asyncio.create_task(self._clients.pop(digest).close())
+            self._closing.add(task)
+            task.add_done_callback(self._closing.discard)
+
+
+class Held:
+    def __init__(self, remotes: Remotes, digest: bytes) -> None:
+        self.kube = remotes._clients[digest]
+        self._remotes = remotes
+        self._digest = digest
+
+    def cancel(self) -> None:
+        self._remotes._release(self._digest)

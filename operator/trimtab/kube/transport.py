@@ -1,0 +1,122 @@
+"""HTTP to one API server. Every request has a deadline, and watches never queue before others."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Callable, Mapping
+from typing import Any
+from urllib.parse import urlencode
+
+import aiohttp
+import orjson
+from yarl import URL
+
+from trimtab.kube.connection import Connection
+from trimtab.kube.errors import ApiError
+
+# The server gives up on a request after 60 s, and says why; wait a little longer for that.
+_REQUEST = aiohttp.ClientTimeout(total=70, sock_connect=10)
+# The server ends a watch after WATCH_SECONDS, so a longer silence means a dead connection.
+WATCH_SECONDS = 50
+_WATCH = aiohttp.ClientTimeout(sock_connect=10, sock_read=WATCH_SECONDS + 10)
+_THROTTLED_TRIES = 6
+_WARNING = re.compile(r'^299 \S+ "(.*)"')
+
+Warn = Callable[[str], None]
+
+
+class Transport:
+    def __init__(self, connection: Connection, session: aiohttp.ClientSession | None = None):
+        self.connection = connection
+        # Called before each request that can change something. It may raise to forbid it.
+        self.before_write: Callable[[], None] = lambda: None
+        self._borrowed = session
+        self._sessions: dict[int, aiohttp.ClientSession] = {}
+        self._closed = False
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+        warn: Warn | None = None,
+    ) -> bytes:
+        session = self._borrowed or self._session(limit=64)
+        tries = 0
+        while True:
+            tries += 1
+            options = await self._options(path, query, headers)
+            if method != "GET" and "dryRun" not in (query or ()):
+                self.before_write()
+            try:
+                async with session.request(method, data=body, timeout=_REQUEST, **options) as reply:
+                    content = await reply.read()
+            except (aiohttp.ClientError, TimeoutError) as error:
+                raise self._unreachable(error) from error
+            if reply.status == 429 and tries < _THROTTLED_TRIES:
+                delay = reply.headers.get("Retry-After", "")
+                await asyncio.sleep(min(int(delay), 10) if delay.isdecimal() else 0.2 * 2**tries)
+                continue
+            if reply.status >= 300:
+                raise ApiError.from_response(reply.status, content)
+            if warn:
+                for header in reply.headers.getall("Warning", ()):
+                    if match := _WARNING.match(header):
+                        warn(match[1].replace('\\"', '"'))
+            return content
+
+    async def stream(
+        self, path: str, query: Mapping[str, str], headers: Mapping[str, str]
+    ) -> AsyncIterator[Any]:
+        """The JSON lines of a watch, however long each is."""
+        options = await self._options(path, query, headers)
+        try:
+            async with self._session(limit=0).get(timeout=_WATCH, **options) as reply:
+                if reply.status >= 300:
+                    raise ApiError.from_response(reply.status, await reply.read())
+                rest = b""
+                async for chunk in reply.content.iter_any():
+                    *lines, rest = (rest + chunk).split(b"\n")
+                    for line in filter(None, lines):
+                        yield orjson.loads(line)
+        except (aiohttp.ClientError, TimeoutError, orjson.JSONDecodeError) as error:
+            raise self._unreachable(error) from error
+
+    async def close(self) -> None:
+        self._closed = True
+        while self._sessions:
+            await self._sessions.popitem()[1].close()
+
+    def _session(self, limit: int) -> aiohttp.ClientSession:
+        if self._closed:
+            raise ApiError(0, "Unreachable", f"the client of {self.connection.server} is closed")
+        if limit not in self._sessions:
+            self._sessions[limit] = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=limit, ssl=self.connection.tls()),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                # A long warning about a large object is one header line.
+                max_field_size=2**16,
+            )
+        return self._sessions[limit]
+
+    async def _options(
+        self, path: str, query: Mapping[str, str] | None, headers: Mapping[str, str] | None
+    ) -> dict[str, Any]:
+        url = self.connection.server + path + (f"?{urlencode(query)}" if query else "")
+        sent = {"User-Agent": "trimtab", "Accept": "application/json", **(headers or {})}
+        if authorization := await self.connection.authorization():
+            sent["Authorization"] = authorization
+        return {
+            "url": URL(url, encoded=True),
+            "headers": sent,
+            "allow_redirects": False,
+            "proxy": self.connection.proxy,
+            "server_hostname": self.connection.server_name,
+        }
+
+    def _unreachable(self, error: Exception) -> ApiError:
+        cause = "timed out" if isinstance(error, TimeoutError) else str(error) or repr(error)
+        cause = re.sub(r" ssl:(default|True|<[^>]*>)", "", cause)
+        return ApiError(0, "Unreachable", f"no answer from {self.connection.server}: {cause}")
