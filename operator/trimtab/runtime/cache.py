@@ -1,0 +1,80 @@
+"""The newest known state of every object of one kind.
+
+An entry never goes back in time, and a late event for an old UID never evicts its successor.
+Entries are shared: read them, and copy before changing.
+"""
+
+from collections.abc import Callable, Iterator
+
+from trimtab.api.kinds import Kind
+from trimtab.kube.objects import Object, Ref
+
+# Told the old and the new state. None is absence.
+Listener = Callable[[Object | None, Object | None], None]
+
+
+class Cache:
+    def __init__(self, kind: Kind) -> None:
+        self.kind = kind
+        self._objects: dict[Ref, Object] = {}
+        self._listeners: dict[Ref, dict[Listener, None]] = {}
+
+    def __len__(self) -> int:
+        return len(self._objects)
+
+    def __iter__(self) -> Iterator[Object]:
+        return iter(list(self._objects.values()))
+
+    def get(self, ref: Ref) -> Object | None:
+        return self._objects.get(ref)
+
+    def put(self, obj: Object, *, force: bool = False) -> None:
+        """Take a state from a list or a watch. ``force`` takes an older one, as after a restore."""
+        ref = Ref.of(obj)
+        old = self._objects.get(ref)
+        if old and not force and _version(obj) <= _version(old):
+            return
+        metadata = {key: value for key, value in obj["metadata"].items() if key != "managedFields"}
+        self._objects[ref] = new = {**obj, "metadata": metadata}
+        self._tell(ref, old, new)
+
+    def refresh(self, obj: Object) -> None:
+        """Take the answer to our own write, unless the object's deletion overtook it."""
+        if self._holds(obj):
+            self.put(obj)
+
+    def remove(self, obj: Object) -> None:
+        if self._holds(obj):
+            ref = Ref.of(obj)
+            self._tell(ref, self._objects.pop(ref), None)
+
+    def listen(self, ref: Ref, listener: Listener) -> "Listening":
+        """Hear of one object or, with no name in ref, of all in its namespace or in the cache."""
+        self._listeners.setdefault(ref, {})[listener] = None
+        return Listening(self, ref, listener)
+
+    def _holds(self, obj: Object) -> bool:
+        held = self._objects.get(Ref.of(obj))
+        return held is not None and held["metadata"]["uid"] == obj["metadata"]["uid"]
+
+    def _tell(self, ref: Ref, old: Object | None, new: Object | None) -> None:
+        for scope in dict.fromkeys((Ref.to(self.kind), Ref.to(self.kind, ref.namespace), ref)):
+            for listener in list(self._listeners.get(scope, ())):
+                listener(old, new)
+
+
+class Listening:
+    def __init__(self, cache: Cache, ref: Ref, listener: Listener) -> None:
+        self._listeners = cache._listeners
+        self._ref = ref
+        self._listener = listener
+
+    def cancel(self) -> None:
+        del self._listeners[self._ref][self._listener]
+        if not self._listeners[self._ref]:
+            del self._listeners[self._ref]
+
+
+def _version(obj: Object) -> int:
+    # Kubernetes guarantees that the versions of one resource type compare as integers.
+    return int(obj["metadata"]["resourceVersion"])

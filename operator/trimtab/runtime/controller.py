@@ -1,0 +1,113 @@
+"""Runs a reconcile function over the objects of a cache, and schedules each one's next pass."""
+
+import logging
+import random
+import time
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+from trimtab import metrics
+from trimtab.errors import Failure
+from trimtab.kube.objects import Object, Ref
+from trimtab.runtime.cache import Cache
+from trimtab.runtime.outcomes import Done, Outcome, Retry, Stalled, Wait
+from trimtab.runtime.queue import Queue, Slot
+from trimtab.runtime.status import Gone
+from trimtab.runtime.triggers import Aspect, differs, intent
+from trimtab.runtime.turn import Tracked, Turn
+
+if TYPE_CHECKING:
+    from trimtab.runtime.manager import Runtime
+
+log = logging.getLogger(__name__)
+
+Reconcile = Callable[[Turn], Awaitable[Outcome]]
+
+_JITTER = 0.05
+_SHORTEST_INTERVAL = 1.0
+
+
+class Controller:
+    def __init__(
+        self,
+        runtime: "Runtime",
+        name: str,
+        cache: Cache,
+        reconcile: Reconcile,
+        *,
+        aspect: Aspect = intent,
+    ) -> None:
+        """``aspect`` is the part of an object whose change triggers it."""
+        self.runtime = runtime
+        self.name = name
+        self.cache = cache
+        self.queue: Queue[Ref] = Queue(self._pass, runtime.options.concurrent)
+        self._reconcile = reconcile
+        self._aspect = aspect
+        self._tracked: dict[Ref, Tracked] = {}
+        self._listening = cache.listen(Ref.to(cache.kind), self._on_change)
+
+    async def stop(self, grace: float) -> None:
+        self._listening.cancel()
+        await self.queue.stop(grace)
+        for ref in list(self._tracked):
+            self._forget(ref)
+
+    def _on_change(self, old: Object | None, new: Object | None) -> None:
+        if differs(self._aspect, old, new) and (obj := new or old):
+            ref = Ref.of(obj)
+            if tracked := self._tracked.get(ref):
+                tracked.failures = 0
+            self.queue.trigger(ref)
+
+    def _forget(self, ref: Ref) -> None:
+        if tracked := self._tracked.pop(ref, None):
+            tracked.release()
+            metrics.forget(ref.kind, ref.namespace, ref.name)
+
+    async def _pass(self, ref: Ref, slot: Slot) -> None:
+        obj = self.cache.get(ref)
+        if obj is None or (ref in self._tracked and self._tracked[ref].uid != _uid(obj)):
+            self._forget(ref)
+        if obj is None:
+            return
+        tracked = self._tracked.get(ref) or self._tracked.setdefault(ref, Tracked(_uid(obj)))
+        turn = Turn(self, obj, slot, tracked)
+        started = time.monotonic()
+        outcome = await self._attempt(turn)
+        turn.finish()
+        elapsed = time.monotonic() - started
+        metrics.RECONCILE_DURATION.labels(ref.kind, ref.name, ref.namespace).observe(elapsed)
+        if (delay := self._delay(outcome, tracked)) is not None:
+            self.queue.schedule(ref, delay)
+
+    async def _attempt(self, turn: Turn) -> Outcome:
+        try:
+            return await self._reconcile(turn)
+        except Gone:
+            return Done()
+        except Failure as failure:
+            log.warning("%s", failure, extra={"object": turn.ref, "reason": failure.reason})
+            return Stalled() if failure.permanent else Retry()
+        except Exception:
+            log.exception("The %s controller failed", self.name, extra={"object": turn.ref})
+            return Retry()
+
+    def _delay(self, outcome: Outcome, tracked: Tracked) -> float | None:
+        options = self.runtime.options
+        tracked.failures = tracked.failures + 1 if isinstance(outcome, Retry) else 0
+        match outcome:
+            case Done(interval=None | 0) | Stalled():
+                return None
+            case Done(interval):
+                delay = max(interval or 0, _SHORTEST_INTERVAL)
+            case Wait(seconds):
+                return seconds
+            case Retry():
+                doubled = options.min_retry_delay * 2.0 ** min(tracked.failures - 1, 30)
+                delay = min(doubled, options.max_retry_delay)
+        return delay * random.uniform(1 - _JITTER, 1 + _JITTER)
+
+
+def _uid(obj: Object) -> str:
+    return str(obj["metadata"]["uid"])

@@ -1,0 +1,63 @@
+"""Finalizers, changed under the optimistic lock so that nobody else's is lost."""
+
+from trimtab.api.kinds import CRD
+from trimtab.kube.errors import ApiError
+from trimtab.kube.objects import Object, Ref, is_terminating
+from trimtab.runtime.status import Gone
+from trimtab.runtime.turn import Turn
+
+FLUX_FINALIZER = "finalizers.fluxcd.io"
+_TRIES = 5
+
+
+def has_finalizer(obj: Object, name: str) -> bool:
+    return name in (obj["metadata"].get("finalizers") or ())
+
+
+async def add_finalizer(turn: Turn, name: str) -> None:
+    """Raises Gone if it is too late, so that nothing is made that nobody would clean up."""
+    if not await _change(turn, name, present=True):
+        raise Gone
+
+
+async def remove_finalizer(turn: Turn, name: str) -> None:
+    await _change(turn, name, present=False)
+
+
+async def kind_is_going(turn: Turn) -> bool:
+    """Whether the object is deleted only because its CRD is, which must delete nothing else.
+
+    Always asks the server: the CRD is marked before any of its objects, but a watch may lag.
+    """
+    crd = await turn.kube.get(Ref.to(CRD, name=turn.cache.kind.crd_name), metadata_only=True)
+    return crd is None or is_terminating(crd)
+
+
+async def _change(turn: Turn, name: str, *, present: bool) -> bool:
+    obj: Object | None = turn.cache.get(turn.ref) or turn.obj
+    tries = 0
+    while obj is not None and obj["metadata"]["uid"] == turn.obj["metadata"]["uid"]:
+        if has_finalizer(obj, name) == present:
+            return True
+        if present and is_terminating(obj):
+            return False
+        others = [each for each in obj["metadata"].get("finalizers") or () if each != name]
+        metadata = {
+            "resourceVersion": obj["metadata"]["resourceVersion"],
+            "finalizers": [*others, name] if present else others,
+        }
+        try:
+            written = await turn.kube.patch(turn.ref, {"metadata": metadata})
+        except ApiError as error:
+            tries += 1
+            if error.status not in (404, 409) or tries == _TRIES:
+                raise
+            obj = await turn.kube.get(turn.ref)
+            continue
+        if is_terminating(written) and not others:
+            # That deleted it, and the answer still shows the state from before.
+            turn.cache.remove(written)
+        else:
+            turn.cache.refresh(written)
+        return True
+    return False

@@ -1,0 +1,68 @@
+"""What the controllers of one process share."""
+
+import asyncio
+from typing import Any
+
+import kopf
+
+from trimtab.api.kinds import Kind
+from trimtab.kube.client import Kube
+from trimtab.kube.objects import Ref
+from trimtab.kube.remotes import Remotes
+from trimtab.runtime.cache import Cache
+from trimtab.runtime.controller import Controller, Reconcile
+from trimtab.runtime.events import Recorder
+from trimtab.runtime.options import Options
+from trimtab.runtime.triggers import Aspect, intent
+
+
+class Runtime:
+    def __init__(self, kube: Kube, options: Options) -> None:
+        self.kube = kube
+        self.options = options
+        self.remotes = Remotes(kube)
+        self.events = Recorder(kube)
+        self.registry = kopf.OperatorRegistry()
+        self.caches: dict[Ref, Cache] = {}
+        self.controllers: list[Controller] = []
+
+    def watch(self, kind: Kind) -> Cache:
+        """The cache of a kind, which Kopf feeds. Ask for it before Kopf starts."""
+        if (cache := self.caches.get(Ref.to(kind))) is not None:
+            return cache
+        fed = self.caches[Ref.to(kind)] = Cache(kind)
+
+        # Kopf's other handlers cannot be interrupted, and write their bookkeeping to the object.
+        @kopf.on.event(
+            kind.group, kind.version, kind.plural, id=kind.crd_name, registry=self.registry
+        )
+        async def feed(event: Any, **_: Any) -> None:
+            (fed.remove if event["type"] == "DELETED" else fed.put)(event["object"])
+
+        return fed
+
+    def control(
+        self, name: str, kind: Kind, reconcile: Reconcile, *, aspect: Aspect = intent
+    ) -> Controller:
+        controller = Controller(self, name, self.watch(kind), reconcile, aspect=aspect)
+        self.controllers.append(controller)
+        return controller
+
+    def cache_of(self, ref: Ref) -> Cache | None:
+        """The cache that can speak for this object, its absence included."""
+        cache = self.caches.get(Ref(ref.group, ref.kind, "", "", ""))
+        if cache is None or cache.kind.version != ref.version or self.options.watch_label_selector:
+            return None
+        unwatched = not self.options.watch_all_namespaces and cache.kind.namespaced
+        return None if unwatched and ref.namespace != self.options.namespace else cache
+
+    def start(self) -> None:
+        """Begin to work. The caches must be full by now."""
+        self.events.start()
+        for controller in self.controllers:
+            controller.queue.start()
+
+    async def stop(self, grace: float) -> None:
+        await asyncio.gather(*(controller.stop(grace) for controller in self.controllers))
+        await self.events.stop(grace)
+        await self.remotes.close()

@@ -1,0 +1,112 @@
+"""A writer's working copy of one object's status, for the length of a pass."""
+
+from collections.abc import Callable, Collection
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from trimtab.conditions.patching import write_status
+from trimtab.errors import Failure
+from trimtab.kube.objects import Object, Ref, annotations
+from trimtab.runtime.triggers import REQUESTED_AT
+
+if TYPE_CHECKING:
+    from trimtab.runtime.turn import Turn
+
+FOREIGN_CONDITIONS = "trimtab.dev/foreign-conditions"
+_NEVER_FOREIGN = {"Ready", "Reconciling", "Stalled"}
+MESSAGE_LIMIT = 8000
+
+
+class Gone(Exception):
+    """The object was deleted or replaced during the pass, which therefore ends."""
+
+
+@dataclass(frozen=True)
+class Writer:
+    """One of the parties that write a kind's status."""
+
+    # The types that the kind's other writers own.
+    foreign: Collection[str] = ()
+    removable: Collection[str] = ()
+    # Flux's habits: a new reason or message moves the time too, and conditions are sorted.
+    flux: bool = False
+
+
+def handed_over(obj: Object) -> set[str]:
+    """The types that the object's owner has given to another controller."""
+    listed = annotations(obj).get(FOREIGN_CONDITIONS, "").split(",")
+    return {type_.strip() for type_ in listed} - {""}
+
+
+def check_handed_over(obj: Object) -> None:
+    if refused := handed_over(obj) & _NEVER_FOREIGN:
+        raise Failure(
+            "InvalidAnnotation",
+            f"{FOREIGN_CONDITIONS} cannot hand over {', '.join(sorted(refused))}",
+            permanent=True,
+        )
+
+
+def shorten(message: str, limit: int = MESSAGE_LIMIT) -> str:
+    return message if len(message) <= limit else message[: limit - 3] + "..."
+
+
+class Status:
+    def __init__(self, turn: "Turn", writer: Writer) -> None:
+        self._turn = turn
+        self._writer = writer
+        self._generation = turn.obj["metadata"].get("generation", 0)
+        self._reset(turn.obj)
+        # Applied to every message, for a controller that knows of Secret values.
+        self.redact: Callable[[str], str] = str
+
+    def _reset(self, obj: Object) -> None:
+        self._base = obj
+        # Everything but the conditions. Assign and delete freely, then commit.
+        self.fields: dict[str, Any] = deepcopy(obj.get("status") or {})
+        listed = self.fields.pop("conditions", None) or ()
+        self._conditions: dict[str, Object] = {entry["type"]: entry for entry in listed}
+
+    def get(self, type_: str) -> Object | None:
+        return self._conditions.get(type_)
+
+    def is_true(self, type_: str) -> bool:
+        return (self.get(type_) or {}).get("status") == "True"
+
+    def set(self, type_: str, status: bool | None, reason: str, message: str) -> None:
+        """None is Unknown. The condition is stamped with the generation that this pass read."""
+        self._conditions[type_] = {
+            "type": type_,
+            "status": "Unknown" if status is None else str(status),
+            "reason": reason,
+            "message": shorten(self.redact(message)),
+            "observedGeneration": self._generation,
+        }
+
+    def remove(self, *types: str) -> None:
+        for type_ in types:
+            self._conditions.pop(type_, None)
+
+    def answer_request(self) -> None:
+        """Echo the reconcile request that this pass read. Do so only beside its verdict."""
+        if token := annotations(self._turn.obj).get(REQUESTED_AT):
+            self.fields["lastHandledReconcileAt"] = token
+
+    async def commit(self) -> None:
+        """Write what changed, if anything did. Raises Gone if the object is."""
+        cache = self._turn.cache
+        dropped = dict.fromkeys(self._base.get("status") or ())
+        written = await write_status(
+            self._turn.kube,
+            self._base,
+            {**dropped, **self.fields, "conditions": list(self._conditions.values())},
+            foreign={*self._writer.foreign, *(handed_over(self._base) - _NEVER_FOREIGN)},
+            removable=self._writer.removable,
+            flux=self._writer.flux,
+            newest=cache.get(Ref.of(self._base)),
+        )
+        if written is None:
+            raise Gone
+        cache.refresh(written)
+        self._reset(written)

@@ -1,0 +1,168 @@
+"""One pass over one object.
+
+Whatever a pass reads or follows wakes the object when it changes, until a later pass ends
+without having asked for it. So controllers keep no index of who depends on what.
+"""
+
+import asyncio
+from collections.abc import Callable, Hashable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from trimtab.kube.client import Kube
+from trimtab.kube.objects import Object, Ref
+from trimtab.kube.watches import Change
+from trimtab.runtime.queue import Slot
+from trimtab.runtime.status import Status, Writer
+from trimtab.runtime.triggers import Aspect, any_change, differs
+
+if TYPE_CHECKING:
+    from trimtab.runtime.controller import Controller
+
+
+class Cancellable(Protocol):
+    def cancel(self) -> None: ...
+
+
+Hold = TypeVar("Hold", bound=Cancellable)
+Memo = TypeVar("Memo")
+
+
+@dataclass
+class Tracked:
+    """What outlives a pass, though not the object or the process."""
+
+    uid: str
+    failures: int = 0
+    holds: dict[Hashable, Any] = field(default_factory=dict)
+    memos: dict[type, Any] = field(default_factory=dict)
+
+    def release(self, keep: set[Hashable] | frozenset[Hashable] = frozenset()) -> None:
+        for key in self.holds.keys() - keep:
+            self.holds.pop(key).cancel()
+
+
+class Turn:
+    def __init__(self, controller: "Controller", obj: Object, slot: Slot, tracked: Tracked) -> None:
+        # The object as the pass began. It is the cache's own: do not change it.
+        self.obj = obj
+        self.ref = Ref.of(obj)
+        self.runtime = controller.runtime
+        self.kube = controller.runtime.kube
+        self.cache = controller.cache
+        # False when only a timer asked for this pass: nothing that the last one read has changed.
+        self.triggered = slot.triggered
+        self._controller = controller
+        self._slot = slot
+        self._tracked = tracked
+        self._held: set[Hashable] = set()
+
+    def status(self, writer: Writer) -> Status:
+        return Status(self, writer)
+
+    def memo(self, type_: Callable[[], Memo]) -> Memo:
+        """This object's one instance of a class, kept in memory from pass to pass."""
+        assert isinstance(type_, type)
+        if type_ not in self._tracked.memos:
+            self._tracked.memos[type_] = type_()
+        memo: Memo = self._tracked.memos[type_]
+        return memo
+
+    def hold(self, key: Hashable, start: Callable[[], Hold]) -> Hold:
+        """Start something, or keep it from the last pass. It is cancelled when no longer held."""
+        self._held.add(key)
+        if key not in self._tracked.holds:
+            self._tracked.holds[key] = start()
+        held: Hold = self._tracked.holds[key]
+        return held
+
+    def hold_all(self) -> None:
+        """Keep all that the last pass held, for a pass that ends early with nothing to do."""
+        self._held.update(self._tracked.holds)
+
+    def waker(self) -> Callable[[], None]:
+        """A function that triggers this object, and keeps nothing else of the pass alive."""
+        trigger, ref = self._controller.queue.trigger, self.ref
+        return lambda: trigger(ref)
+
+    async def read(
+        self, ref: Ref, *, kube: Kube | None = None, aspect: Aspect = any_change
+    ) -> Object | None:
+        """Read an object, and be woken when it appears, changes or goes.
+
+        An object that the runtime caches costs no request, and wakes only for ``aspect``.
+        """
+        kube = kube or self.kube
+        if kube is self.kube and (cache := self.runtime.cache_of(ref)) is not None:
+            self.follow(ref, aspect=aspect)
+            return cache.get(ref)
+        followed = self._follow_live(ref, kube)
+        obj = await kube.get(ref)
+        followed.saw(obj)
+        return obj
+
+    def follow(self, ref: Ref, *, kube: Kube | None = None, aspect: Aspect = any_change) -> None:
+        """Be woken by an object or, with no name in ref, by any of its kind. Then read it."""
+        kube = kube or self.kube
+        if kube is not self.kube or (cache := self.runtime.cache_of(ref)) is None:
+            self._follow_live(ref, kube)
+            return
+        wake = self.waker()
+
+        def on_change(old: Object | None, new: Object | None) -> None:
+            if differs(aspect, old, new):
+                wake()
+
+        self.hold((ref, aspect), lambda: cache.listen(ref, on_change))
+
+    def _follow_live(self, ref: Ref, kube: Kube) -> "_Followed":
+        return self.hold((ref, kube), lambda: _Followed(kube, ref, self.waker()))
+
+    def remote(self, kubeconfig: bytes) -> Kube:
+        """The shared client for a tenant's kubeconfig."""
+        return self.hold(kubeconfig, lambda: self.runtime.remotes.hold(kubeconfig)).kube
+
+    def parked(self) -> AbstractAsyncContextManager[None]:
+        """Let other objects use this worker during something slow."""
+        return self._slot.parked()
+
+    async def sleep(self, until: asyncio.Event, timeout: float) -> bool:
+        """Wait, parked, for the event or the timeout. True if a trigger ended the wait."""
+        woken = self._slot.woken
+        async with self.parked():
+            waits = [asyncio.ensure_future(event.wait()) for event in (until, woken)]
+            try:
+                await asyncio.wait(waits, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                for wait in waits:
+                    wait.cancel()
+        triggered = woken.is_set()
+        woken.clear()
+        return triggered
+
+    def finish(self) -> None:
+        self._tracked.release(keep=self._held)
+
+
+class _Followed:
+    """A watch on an object that is not cached. It skips events that a read has already seen."""
+
+    def __init__(self, kube: Kube, ref: Ref, wake: Callable[[], None]) -> None:
+        self._wake = wake
+        self._seen: str | None = None
+        self._subscription = kube.watches.subscribe(ref, self._on_change)
+
+    def saw(self, obj: Object | None) -> None:
+        self._seen = obj["metadata"].get("resourceVersion") if obj else None
+
+    def cancel(self) -> None:
+        self._subscription.cancel()
+
+    def _on_change(self, change: Change) -> None:
+        if (
+            not change.metadata
+            or change.deleted
+            or change.metadata["resourceVersion"] != self._seen
+        ):
+            self._wake()
