@@ -1,0 +1,217 @@
+"""CEL with the extensions that Flux enables, over JSON values, in bounded time and memory.
+
+The same variables always give the same result: a loop over a map sees its keys in order.
+"""
+
+import math
+import re
+from collections.abc import Collection, Mapping
+from datetime import datetime, timedelta
+from enum import Enum
+from functools import lru_cache
+from typing import Any
+
+import orjson
+from cel_expr_python import cel
+from cel_expr_python.ext import ext_encoders, ext_optional, ext_strings
+
+from trimtab.compat.cel_cost import MAX_ITERATIONS, memory_bound
+from trimtab.compat.cel_syntax import Node, free_variables, read_tree
+from trimtab.compat.durations import format_duration
+
+MAX_SOURCE_LENGTH = 4096
+MAX_RESULT_BYTES = 2**20
+MAX_MEMORY_BYTES = 64 * 2**20
+
+TYPE_NAMES = frozenset(
+    {"bool", "bytes", "double", "int", "list", "map", "null_type", "optional_type", "string"}
+    | {"type", "uint"}
+)
+# What may hold brackets and quotes that are not syntax: strings of every kind, and comments.
+OPAQUE = (
+    r"""(?s:[rR](?:'''.*?'''|\"\"\".*?\"\"\"|'[^'\n]*'|"[^"\n]*")"""
+    r"""|'''(?:\\.|[^\\])*?'''|\"\"\"(?:\\.|[^\\])*?\"\"\""""
+    r"""|'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*"|//[^\n]*)"""
+)
+_ORDERED_LOOP = re.compile(rf"{OPAQUE}|(\.\s*(?:map|filter)\s*\()")
+_FIELD_PATH = re.compile(r"\s*[A-Za-z_]\w*(\.[A-Za-z_]\w*)*\s*")
+_STATUS_CODE = re.compile(r"^[A-Z_]+: (ERROR: <input>:)?| \[[A-Z_]+\]$")
+_MISSING = re.compile(r'Key not found in map : (.*)|No value with name (".*") found', re.DOTALL)
+_NOTHING_THERE = ("Index error", "optional.none() dereference")
+
+
+class _Absent(Enum):
+    ABSENT = "absent"
+
+
+# The result of an expression that yields an empty optional.
+ABSENT = _Absent.ABSENT
+
+
+class CelError(Exception):
+    """An expression cannot be compiled or evaluated. The message may quote a key from the data.
+
+    `missing` says that a field, entry or variable was not there, which may yet change.
+    """
+
+    def __init__(self, message: str, *, missing: bool = False) -> None:
+        super().__init__(message)
+        self.missing = missing
+
+
+class Expression:
+    """A compiled expression. With `variables=None` it may name any variable."""
+
+    def __init__(self, source: str, variables: Collection[str] | None = None) -> None:
+        self.source = source
+        self._tree, mentioned = _parse(source)
+        declared = None if variables is None else frozenset(n for n in mentioned if n in variables)
+        # The variables that the expression reads.
+        self.names = mentioned if declared is None else declared
+        if unknown := mentioned - self.names - TYPE_NAMES:
+            raise CelError(f"unknown name {min(unknown)!r}")
+        self._program, self._optional = _compile(source, declared)
+        is_path = self.names and _FIELD_PATH.fullmatch(source)
+        self._path = source.strip().split(".") if is_path else None
+
+    def evaluate(self, variables: Mapping[str, Any]) -> Any:
+        """Return a JSON value or ABSENT. Timestamps and durations come back as text."""
+        result = self._follow_path(variables)
+        if result is ABSENT:
+            result = self._run({name: variables[name] for name in self.names if name in variables})
+        if result is not ABSENT and len(orjson.dumps(result)) > MAX_RESULT_BYTES:
+            raise CelError(f"the result is larger than the limit of {MAX_RESULT_BYTES >> 20} MiB")
+        return result
+
+    def holds(self, variables: Mapping[str, Any]) -> bool:
+        """Evaluate an expression that must yield a boolean."""
+        result = self.evaluate(variables)
+        if not isinstance(result, bool):
+            raise CelError("the result is not a boolean")
+        return result
+
+    def _follow_path(self, variables: Mapping[str, Any]) -> Any:
+        # Most expressions only name a field, and the library would first copy the whole object.
+        if self._path is None or self._path[0] not in variables:
+            return ABSENT
+        value = variables[self._path[0]]
+        for field in self._path[1:]:
+            if not isinstance(value, dict) or field not in value:
+                return ABSENT
+            value = value[field]
+        return orjson.loads(orjson.dumps(value)) if isinstance(value, dict | list) else value
+
+    def _run(self, data: dict[str, Any]) -> Any:
+        try:
+            if memory_bound(self._tree, data) > MAX_MEMORY_BYTES:
+                raise CelError(
+                    f"it could take more memory than the limit of {MAX_MEMORY_BYTES >> 20} MiB"
+                )
+            value = self._program.eval(data=data)
+            if value.type() == cel.Type.ERROR:
+                raise _evaluation_error(str(value.value()))
+            result = _as_json(value.plain_value())
+        except (RuntimeError, SystemError, TypeError, ValueError) as error:
+            raise _evaluation_error(str(error)) from None
+        if self._optional:
+            return result[0] if result else ABSENT
+        return result
+
+
+@lru_cache(maxsize=4096)
+def _parse(source: str) -> tuple[Node, frozenset[str]]:
+    if len(source) > MAX_SOURCE_LENGTH:
+        raise CelError(f"it is longer than the limit of {MAX_SOURCE_LENGTH} characters")
+    tree = read_tree(_program(source, None).serialize())
+    return tree, free_variables(tree)
+
+
+@lru_cache(maxsize=4096)
+def _compile(source: str, declared: frozenset[str] | None) -> tuple[cel.Expression, bool]:
+    """Return the program, and whether it wraps an optional result in a list."""
+    program = _program(source, declared)
+    optional = program.return_type().name().startswith("optional_type")
+    # The library walks a map in an order that differs from run to run, which would change
+    # rendered objects when nothing else has changed.
+    rewritten = _ORDERED_LOOP.sub(lambda m: f".inOrder(){m[0]}" if m[1] else m[0], source)
+    if optional:
+        # An optional cannot be converted to a Python value, but a list of what it holds can.
+        rewritten = f"[?({rewritten}\n)]"
+    return program if rewritten == source else _program(rewritten, declared), optional
+
+
+def _program(source: str, declared: frozenset[str] | None) -> cel.Expression:
+    try:
+        return _environment(declared or frozenset()).compile(source, disable_check=declared is None)
+    except (RuntimeError, TypeError) as error:
+        first = _STATUS_CODE.sub("", str(error).partition("\n")[0])
+        raise CelError(first.replace(" (in container '')", "")) from None
+
+
+@lru_cache(maxsize=256)
+def _environment(variables: frozenset[str]) -> cel.Env:
+    any_list, any_map = cel.Type.List(cel.Type.DYN), cel.Type.Map(cel.Type.DYN, cel.Type.DYN)
+    in_order = [
+        cel.Overload("list_in_order", any_list, [any_list], is_member=True, impl=list),
+        cel.Overload("map_in_order", any_list, [any_map], is_member=True, impl=sorted),
+    ]
+    sets = {
+        "sets.contains": lambda a, b: _members(a) >= _members(b),
+        "sets.equivalent": lambda a, b: _members(a) == _members(b),
+        "sets.intersects": lambda a, b: bool(_members(a) & _members(b)),
+    }
+    functions = [cel.FunctionDecl("inOrder", in_order)] + [
+        cel.FunctionDecl(name, [cel.Overload(name, cel.Type.BOOL, [any_list, any_list], impl=test)])
+        for name, test in sets.items()
+    ]
+    return cel.NewEnv(
+        variables=dict.fromkeys(variables, cel.Type.DYN),
+        extensions=[
+            ext_optional.ExtOptional(),
+            ext_strings.ExtStrings(),
+            ext_encoders.ExtEncoders(),
+        ],
+        functions=functions,
+    )
+
+
+def _members(values: list[Any]) -> set[object]:
+    return set(map(_hashable, values))
+
+
+def _hashable(value: Any) -> object:
+    """A stand-in that is equal where CEL's values are: 1 equals 1.0, but not true."""
+    if isinstance(value, dict):
+        return frozenset((key, _hashable(entry)) for key, entry in value.items())
+    if isinstance(value, list):
+        return tuple(map(_hashable, value))
+    return (isinstance(value, bool), bytes(value) if isinstance(value, bytearray) else value)
+
+
+def _evaluation_error(text: str) -> CelError:
+    text = _STATUS_CODE.sub("", text)
+    if found := _MISSING.match(text):
+        return CelError(f"no such field: {(found[1] or found[2])[:200]}", missing=True)
+    if text.startswith("Iteration budget"):
+        return CelError(f"it loops more often than the limit of {MAX_ITERATIONS} times")
+    if text.startswith("Unimplemented type") or "plain_value" in text:
+        return CelError("the result holds an optional: use orValue(), [?x] or {?key: x}")
+    return CelError(text[:400], missing=text.startswith(_NOTHING_THERE))
+
+
+def _as_json(value: Any) -> Any:
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, list):
+        return [_as_json(entry) for entry in value]
+    if isinstance(value, dict):
+        if not all(isinstance(key, str) for key in value):
+            raise CelError("the result holds a map whose keys are not strings")
+        return {key: _as_json(value[key]) for key in sorted(value)}
+    if isinstance(value, float) and math.isfinite(value):
+        return value
+    if isinstance(value, datetime):
+        return value.isoformat().replace("+00:00", "Z")
+    if isinstance(value, timedelta):
+        return format_duration(value.total_seconds())
+    raise CelError("the result holds bytes, a type or an infinite number: convert it with string()")
