@@ -28,11 +28,11 @@ class Pin:
     package: str
     version: str
     version_arguments: tuple[str, ...] = ("--version",)
+    # What conda-forge lacks comes from the distribution, where only the major can be pinned.
+    debian: bool = False
 
 
 _KUBERNETES = "1.34.3"
-# conda-forge has no registry, so this one is the distribution's, and only its major is pinned.
-_REGISTRY = Pin("docker-registry", "2")
 
 PINS = {
     "helm": Pin("kubernetes-helm", "4.2.0", ("version", "--short")),
@@ -44,7 +44,8 @@ PINS = {
     "flux": Pin("flux", "2.8.8"),
     "cosign": Pin("cosign", "3.0.4", ("version",)),
     "prometheus": Pin("prometheus", "2.34.0"),
-    "docker-registry": _REGISTRY,
+    "promtool": Pin("prometheus", "2", debian=True),
+    "docker-registry": Pin("docker-registry", "2", debian=True),
 }
 
 
@@ -165,7 +166,7 @@ def _install_from_debian(pin: Pin, prefix: Path, scratch: Path) -> None:
 
 def _install(name: str, prefix: Path) -> int:
     pin = PINS[name]
-    install = _install_from_debian if pin is _REGISTRY else _install_from_conda
+    install = _install_from_debian if pin.debian else _install_from_conda
     try:
         with tempfile.TemporaryDirectory(dir=prefix) as scratch:
             install(pin, prefix, Path(scratch))
@@ -173,6 +174,9 @@ def _install(name: str, prefix: Path) -> int:
         return 130
     except Exception as error:  # rattler's errors share no base class
         print(error)
+        return 1
+    if not (prefix / "bin" / name).exists():
+        print(f"the package {pin.package} does not hold it")
         return 1
     (prefix / ".complete").touch()
     return 0

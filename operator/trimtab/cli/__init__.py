@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 COMMANDS = {
     "crds": "Print the CustomResourceDefinitions.",
     "run": "Run the operator.",
+    "sandbox": "Run a local cluster with the operator, until Ctrl-C.",
 }
 
 

@@ -74,7 +74,7 @@ class Process:
                 continue
             raise Failure("SandboxFailed", f"{self.log.stem} {problem}:\n{tail(self.log)}")
 
-    def wait(self, timeout: float = 60) -> int:
+    def wait(self, timeout: float | None = 60) -> int:
         """Wait for the program to exit, and return its status."""
         return self._child.wait(timeout)
 

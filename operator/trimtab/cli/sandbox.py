@@ -1,0 +1,65 @@
+"""`trimtab sandbox`. However it is stopped, it leaves no process and no file behind."""
+
+import contextlib
+import signal
+import sysconfig
+from pathlib import Path
+
+import click
+
+from trimtab.errors import Failure
+
+
+@click.command("sandbox")
+@click.option(
+    "--clusters",
+    type=click.IntRange(0, 10),
+    default=0,
+    help="Further control planes to start and register as Clusters. Each takes about 400 MiB.",
+)
+@click.option(
+    "--chart",
+    "charts",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    help="A chart folder or archive to serve beside the example. May be repeated.",
+)
+def command(clusters: int, charts: tuple[Path, ...]) -> None:
+    """Run a local cluster with the operator and an example release, until Ctrl-C.
+
+    Everything listens on loopback, and nothing is kept. No containers run.
+    """
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt):
+        _run(clusters, charts)
+    click.echo("The sandbox has stopped.", err=True)
+
+
+def _run(clusters: int, charts: tuple[Path, ...]) -> None:
+    from trimtab.sandbox import programs
+    from trimtab.sandbox.hub import NAMESPACE, NO_CONTAINERS, REPOSITORY, Sandbox, example
+    from trimtab.sandbox.process import tail
+
+    click.echo("Starting the control plane and the operator...", err=True)
+    with Sandbox(clusters) as sandbox:
+        sandbox.serve(example() / "chart", *charts)
+        release = example() / "release.yaml"
+        programs.run("kubectl", "apply", "-f", release, kubeconfig=sandbox.hub.kubeconfig)
+
+        facts = {
+            "Charts": f"{sandbox.charts.url} (HelmRepository {NAMESPACE}/{REPOSITORY})",
+            "Example": f"{release} (applied)",
+            "Metrics": f"{sandbox.operator.metrics_url}/metrics",
+            "Log": sandbox.operator.log,
+            **{name: member.kubeconfig for name, member in sandbox.members.items()},
+        }
+        click.echo(f"{NO_CONTAINERS}\n")
+        for label, value in facts.items():
+            click.echo(f"{label:<10}{value}")
+        click.echo("\nIn another shell, run this and then `trimtab status`. Ctrl-C stops it all.\n")
+        click.echo(sandbox.export_line(Path(sysconfig.get_path("scripts"))))
+
+        status = sandbox.operator.process.wait(timeout=None)
+        click.echo(tail(sandbox.operator.log), err=True)
+        raise Failure("SandboxFailed", f"the operator exited with status {status}")

@@ -1,0 +1,81 @@
+"""The whole sandbox: a hub with the operator and a chart repository, and any member clusters."""
+
+import contextlib
+import shlex
+from pathlib import Path
+from typing import Self
+
+from trimtab import programs
+from trimtab.api.crds import crds
+from trimtab.sandbox.charts import ChartRepository
+from trimtab.sandbox.client import Object
+from trimtab.sandbox.operator import Operator
+from trimtab.sandbox.plane import OPERATOR, ControlPlane
+
+NAMESPACE = "default"
+REPOSITORY = "sandbox"
+NO_CONTAINERS = (
+    "The control plane is real, but no containers run: Pods only report the status that their\n"
+    "annotations ask for."
+)
+
+
+def example() -> Path:
+    """The folder of the example chart and its release: in the wheel, or else in the checkout."""
+    here = Path(__file__).parent
+    return here / "hello" if (here / "hello").is_dir() else here.parents[2] / "examples" / "hello"
+
+
+class Sandbox:
+    """The hub's namespace `default` holds the HelmRepository `sandbox`, which serves `charts`.
+
+    It also holds a Cluster for each member, `member-1` and up, with its kubeconfig Secret.
+    """
+
+    hub: ControlPlane
+    charts: ChartRepository
+    operator: Operator
+
+    def __init__(self, members: int = 0) -> None:
+        self.members = {f"member-{number}": ControlPlane() for number in range(1, members + 1)}
+
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as stack:
+            self.charts = stack.enter_context(ChartRepository())
+            self.hub = stack.enter_context(ControlPlane())
+            self.hub.client.install_crds(crds())
+            for name, member in self.members.items():
+                self._register(name, stack.enter_context(member))
+            self.operator = stack.enter_context(Operator(self.hub.kubeconfig_for(OPERATOR)))
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def serve(self, *charts: Path) -> None:
+        """Publish charts, and point the HelmRepository `sandbox` at them."""
+        for chart in charts:
+            self.charts.add(chart)
+        spec = {"url": self.charts.url, "interval": "1m"}
+        self._apply("source.toolkit.fluxcd.io/v1", "HelmRepository", REPOSITORY, {"spec": spec})
+
+    def export_line(self, *directories: Path) -> str:
+        """The shell command that gives the hub's kubeconfig, kubectl, helm and `directories`."""
+        folder = self.hub.directory / "bin"
+        if not folder.exists():
+            folder.mkdir()
+            for name in ("kubectl", "helm"):
+                (folder / name).symlink_to(programs.find(name))
+        path = shlex.quote(":".join(map(str, [folder, *directories])))
+        return f'export KUBECONFIG={shlex.quote(str(self.hub.kubeconfig))} PATH={path}:"$PATH"'
+
+    def _register(self, name: str, member: ControlPlane) -> None:
+        secret = f"{name}-kubeconfig"
+        self._apply("v1", "Secret", secret, {"stringData": {"value": member.kubeconfig_text()}})
+        spec = {"kubeConfig": {"secretRef": {"name": secret}}}
+        self._apply("trimtab.dev/v1alpha1", "Cluster", name, {"spec": spec})
+
+    def _apply(self, api_version: str, kind: str, name: str, body: Object) -> None:
+        header = {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}}
+        self.hub.client.apply({**header, **body}, NAMESPACE)
