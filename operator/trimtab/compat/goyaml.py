@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import IO, Any, TypeVar
 
 import yaml
-from yaml.cyaml import CParser
+from yaml._yaml import CParser
 from yaml.events import (
     AliasEvent,
     DocumentStartEvent,

@@ -1,0 +1,164 @@
+"""Runs helm and kustomize so that no chart can hold up the others, or outlive its caller.
+
+A process gets only the environment it is given. Whatever may hold a Secret travels in a file that
+lives in memory: never on the command line, never on disk.
+"""
+
+import asyncio
+import contextlib
+import functools
+import math
+import os
+import resource
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, TypeVar
+
+DEADLINE = 120.0
+MAX_MEMORY = 2 * 2**30
+MAX_OUTPUT = 128 * 2**20
+
+_TURN = 3.0
+"""Seconds after which a process, probably waiting for a network, stops counting against cores."""
+_SLOW_PER_CORE = 4
+_INLINE_BYTES = 32 * 1024
+
+# These processes are too short-lived to gain from collecting garbage or from more threads.
+# A home that cannot exist means no plugins, no repositories and no discovery cache to write.
+_ENVIRONMENT = {"GOGC": "off", "GOMEMLIMIT": "512MiB", "GOMAXPROCS": "1", "HOME": "/dev/null"}
+
+T = TypeVar("T")
+
+
+class ProcessError(Exception):
+    """A program failed. The text is what it said, and is not redacted yet."""
+
+
+@dataclass(frozen=True)
+class MemoryFile:
+    """A nameless file, which a child process that inherits it can open by `path`."""
+
+    file: IO[bytes]
+
+    @property
+    def path(self) -> str:
+        return f"/dev/fd/{self.file.fileno()}"
+
+    def read(self, limit: int) -> bytes:
+        self.file.seek(0)
+        return self.file.read(limit)
+
+
+@contextlib.contextmanager
+def memory_file(content: bytes = b"") -> Iterator[MemoryFile]:
+    linux = sys.platform == "linux"
+    with (
+        os.fdopen(os.memfd_create("trimtab"), "w+b") if linux else tempfile.TemporaryFile() as file
+    ):
+        file.write(content)
+        file.flush()
+        file.seek(0)
+        yield MemoryFile(file)
+
+
+async def run(
+    command: Sequence[str | Path | bytes],
+    *,
+    environment: Mapping[str, str | bytes] | None = None,
+    stdin: bytes = b"",
+    deadline: float = DEADLINE,
+) -> bytes:
+    """Return what the command prints.
+
+    An argument or variable given as bytes is replaced by the path of a memory file that holds
+    them. The files are made only once it is this process's turn, so a queue holds no descriptors.
+    """
+    processes, cores = _limits(asyncio.get_running_loop())
+    async with processes, contextlib.AsyncExitStack() as stack:
+        await cores.acquire()
+        turn = stack.enter_context(contextlib.ExitStack())
+        turn.callback(cores.release)
+        stack.callback(asyncio.get_running_loop().call_later(_TURN, turn.close).cancel)
+        inherited: list[int] = []
+
+        def text(value: str | Path | bytes) -> str:
+            if not isinstance(value, bytes):
+                return value if isinstance(value, str) else str(value.absolute())
+            passed = stack.enter_context(memory_file(value))
+            inherited.append(passed.file.fileno())
+            return passed.path
+
+        arguments = [text(argument) for argument in command]
+        variables = {name: text(value) for name, value in (environment or {}).items()}
+        source, output, errors = (stack.enter_context(memory_file(c)) for c in (stdin, b"", b""))
+        program = Path(arguments[0]).name
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *arguments,
+                env=_ENVIRONMENT | variables,
+                cwd="/",
+                stdin=source.file,
+                stdout=output.file,
+                stderr=errors.file,
+                pass_fds=inherited,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            raise ProcessError(f"{program} could not be started: {error}") from None
+        if status := await _finish(process, program, deadline):
+            raise ProcessError(_complaint(program, status, errors.read(2**20)))
+        size = os.fstat(output.file.fileno()).st_size
+        if size > MAX_OUTPUT:
+            raise ProcessError(f"{program} printed more than {MAX_OUTPUT >> 20} MiB")
+        return output.read(size)
+
+
+async def _finish(process: asyncio.subprocess.Process, program: str, deadline: float) -> int:
+    try:
+        if sys.platform == "linux":
+            with contextlib.suppress(OSError):
+                resource.prlimit(process.pid, resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
+        async with asyncio.timeout(deadline):
+            return await process.wait()
+    except TimeoutError:
+        raise ProcessError(f"{program} did not finish within {deadline:g} seconds") from None
+    finally:
+        if process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                process.kill()
+            await process.wait()
+
+
+def _complaint(program: str, status: int, errors: bytes) -> str:
+    said = errors.decode(errors="replace").strip()
+    # Warnings come first; both programs open their verdict with "Error: ".
+    _, found, verdict = f"\n{said}".partition("\nError: ")
+    if found:
+        return verdict
+    if "out of memory" in said or "cannot allocate memory" in said:
+        return f"{program} needed more than {MAX_MEMORY >> 30} GiB of memory"
+    ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+    return ": ".join([f"{program} {ending}", *said.splitlines()[:1]])
+
+
+@functools.lru_cache(maxsize=8)
+def _limits(_loop: asyncio.AbstractEventLoop) -> tuple[asyncio.Semaphore, asyncio.Semaphore]:
+    cores = _cores()
+    return asyncio.Semaphore(cores * _SLOW_PER_CORE), asyncio.Semaphore(cores)
+
+
+def _cores() -> int:
+    """Return how many cores this container may use, at most 8: each render needs memory too."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    with contextlib.suppress(OSError, ValueError):
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        cores = min(cores, math.ceil(quota / period))
+    return min(cores, 8)
+
+
+async def off_loop(size: int, work: Callable[[], T]) -> T:
+    """Do `work` on `size` bytes in a thread, unless it is too little to be worth the hand-over."""
+    return work() if size < _INLINE_BYTES else await asyncio.to_thread(work)
