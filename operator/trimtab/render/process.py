@@ -28,7 +28,7 @@ _INLINE_BYTES = 32 * 1024
 
 # These processes are too short-lived to gain from collecting garbage or from more threads.
 # A home that cannot exist means no plugins, no repositories and no discovery cache to write.
-_ENVIRONMENT = {"GOGC": "off", "GOMEMLIMIT": "512MiB", "GOMAXPROCS": "1", "HOME": "/dev/null"}
+_ENVIRONMENT = {"GOGC": "off", "GOMEMLIMIT": "512MiB", "GOMAXPROCS": "1", "HOME": "/proc/none"}
 
 T = TypeVar("T")
 
