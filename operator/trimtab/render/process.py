@@ -26,9 +26,17 @@ _TURN = 3.0
 _SLOW_PER_CORE = 4
 _INLINE_BYTES = 32 * 1024
 
-# These processes are too short-lived to gain from collecting garbage or from more threads.
-# A home that cannot exist means no plugins, no repositories and no discovery cache to write.
-_ENVIRONMENT = {"GOGC": "off", "GOMEMLIMIT": "512MiB", "GOMAXPROCS": "1", "HOME": "/proc/none"}
+_ENVIRONMENT = {
+    # These processes are too short-lived to gain from collecting garbage or from more threads.
+    "GOGC": "off",
+    "GOMEMLIMIT": "512MiB",
+    "GOMAXPROCS": "1",
+    # A home that cannot exist means no plugins, no repositories and no discovery cache to write.
+    "HOME": "/proc/none",
+    # Helm links in kubectl, which unpacks the catalogue of its help texts at every start: a
+    # quarter of a small render. This language has almost none, and Helm's own words stay English.
+    "LC_ALL": "fr_FR.UTF-8",
+}
 
 T = TypeVar("T")
 
