@@ -1,19 +1,78 @@
-"""Every metric, declared once."""
+"""Every metric, declared once.
 
-from prometheus_client import CollectorRegistry, Histogram
+Where Flux's dashboards query a name with the same meaning, that name is used. An object costs
+three series, which go when it does; histograms are per controller, never per object.
+"""
+
+from collections.abc import Iterable, Mapping
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.metrics_core import Metric
 
 REGISTRY = CollectorRegistry()
+ProcessCollector(registry=REGISTRY)
 
-RECONCILE_DURATION = Histogram(
-    "gotk_reconcile_duration_seconds",
-    "How long a pass over an object took.",
-    ("kind", "name", "namespace"),
-    # Flux's buckets: ten, growing evenly in ratio from 10 ms to 30 minutes.
-    buckets=[0.01 * 180_000 ** (step / 9) for step in range(10)],
-    registry=REGISTRY,
+_SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
+
+
+def _counter(name: str, meaning: str, *labels: str) -> Counter:
+    return Counter(name, meaning, labels, registry=REGISTRY)
+
+
+def _gauge(name: str, meaning: str, *labels: str) -> Gauge:
+    return Gauge(name, meaning, labels, registry=REGISTRY)
+
+
+def _seconds(name: str, meaning: str, *labels: str) -> Histogram:
+    return Histogram(name, meaning, labels, registry=REGISTRY, buckets=_SECONDS)
+
+
+RECONCILES = _counter(
+    "controller_runtime_reconcile_total", "Passes, by how they ended.", "controller", "result"
+)
+RECONCILE_TIME = _seconds(
+    "controller_runtime_reconcile_time_seconds", "How long a pass took.", "controller"
+)
+QUEUE_DEPTH = _gauge("workqueue_depth", "Objects that wait for a worker.", "name")
+QUEUE_WAIT = _seconds(
+    "workqueue_queue_duration_seconds", "How long an object waited for a worker.", "name"
+)
+LONGEST_PASS = _gauge(
+    "workqueue_longest_running_processor_seconds", "The age of the oldest running pass.", "name"
+)
+LEADER = _gauge("leader_election_master_status", "1 while this process does the work.", "name")
+API_REQUESTS = _counter(
+    "rest_client_requests_total", "Requests to Kubernetes API servers.", "method", "code"
+)
+STATUS_CONFLICTS = _counter(
+    "trimtab_status_conflicts_total", "Status writes that were merged again.", "kind"
+)
+RELEASE_ACTIONS = _counter(
+    "trimtab_release_actions_total",
+    "Finished installs, upgrades, tests, rollbacks and uninstalls.",
+    "action",
+    "reason",
+)
+DRIFT_CORRECTIONS = _counter(
+    "trimtab_drift_corrections_total", "Objects that were put back as their release has them."
+)
+RENDER_TIME = _seconds("trimtab_render_duration_seconds", "How long Helm took to render a chart.")
+DROPPED_NOTIFICATIONS = _counter(
+    "trimtab_notifications_dropped_total", "Events that the receiver at --events-addr never got."
 )
 
 
-def forget(kind: str, namespace: str, name: str) -> None:
-    """Drop the series of an object that is gone."""
-    RECONCILE_DURATION.remove(kind, name, namespace)
+def reconcile_durations(totals: Iterable[tuple[Mapping[str, str], int, float]]) -> Metric:
+    """From each object's labels, number of passes, and their time in all."""
+    family = Metric("gotk_reconcile_duration_seconds", "Time spent on an object.", "summary")
+    for labels, count, seconds in totals:
+        family.add_sample(f"{family.name}_count", dict(labels), count)
+        family.add_sample(f"{family.name}_sum", dict(labels), seconds)
+    return family
+
+
+def resource_info(objects: Iterable[dict[str, str]]) -> Metric:
+    family = Metric("gotk_resource_info", "An object's state, in its labels.", "gauge")
+    for labels in objects:
+        family.add_sample(family.name, labels, 1)
+    return family

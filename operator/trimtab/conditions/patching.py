@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 
+from trimtab import metrics
 from trimtab.compat.mergepatch import merge_patch, same
 from trimtab.conditions.threeway import merge_with_habits
 from trimtab.kube.client import Kube
@@ -80,6 +81,7 @@ async def write_status(
             tries += 1
             if error.status not in (404, 409) or tries == _TRIES:
                 raise
+            metrics.STATUS_CONFLICTS.labels(ref.kind).inc(error.status == 409)
             if tries > 1:
                 await asyncio.sleep(random.uniform(0, 0.01 * 2**tries))
             live = await kube.get(ref)

@@ -85,14 +85,21 @@ class Kube:
         self, ref: Ref, *, labels: str = "", fields: str = "", metadata_only: bool = False
     ) -> builtins.list[Object]:
         """The objects of ref's kind: in its namespace or, without one, everywhere."""
+        found = self.each(ref, labels=labels, fields=fields, metadata_only=metadata_only)
+        return [obj async for obj in found]
+
+    async def each(
+        self, ref: Ref, *, labels: str = "", fields: str = "", metadata_only: bool = False
+    ) -> AsyncIterator[Object]:
+        """``list``, holding one page at a time."""
         query = {"limit": str(_PAGE), "labelSelector": labels, "fieldSelector": fields}
         headers = {"Accept": _METADATA.format("List")} if metadata_only else {}
-        found: builtins.list[Object] = []
         while True:
             page = await self._call("GET", ref, query=query, headers=headers, collection=True)
-            found += (_typed(item, ref) for item in page.get("items") or ())
+            for item in page.get("items") or ():
+                yield _typed(item, ref)
             if not (token := page["metadata"].get("continue")):
-                return found
+                return
             query["continue"] = token
 
     async def create(

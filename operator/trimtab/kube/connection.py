@@ -129,7 +129,7 @@ async def load_own(kubeconfig: str | None = None, context: str | None = None) ->
     try:
         if not named and not found and "KUBERNETES_SERVICE_HOST" in os.environ:
             config.load_incluster_config(client_configuration=configuration)
-            return from_configuration(configuration, _pod_namespace())
+            return from_configuration(configuration, pod_namespace())
         if not found:
             raise Failure(
                 "NoCluster", f"no kubeconfig at {path}; set KUBECONFIG to name one", permanent=True
@@ -147,7 +147,7 @@ def _exists(path: str) -> bool:
     return Path(path).expanduser().exists()
 
 
-def _pod_namespace() -> str:
+def pod_namespace() -> str:
     return _ACCOUNT_NAMESPACE.read_text().strip() if _ACCOUNT_NAMESPACE.exists() else "default"
 
 

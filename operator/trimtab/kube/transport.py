@@ -10,6 +10,7 @@ import aiohttp
 import orjson
 from yarl import URL
 
+from trimtab import metrics
 from trimtab.kube.connection import Connection
 from trimtab.kube.errors import ApiError
 
@@ -54,7 +55,9 @@ class Transport:
                 async with session.request(method, data=body, timeout=_REQUEST, **options) as reply:
                     content = await reply.read()
             except (aiohttp.ClientError, TimeoutError) as error:
+                metrics.API_REQUESTS.labels(method, "<error>").inc()
                 raise self._unreachable(error) from error
+            metrics.API_REQUESTS.labels(method, reply.status).inc()
             if reply.status == 429 and tries < _THROTTLED_TRIES:
                 delay = reply.headers.get("Retry-After", "")
                 await asyncio.sleep(min(int(delay), 10) if delay.isdecimal() else 0.2 * 2**tries)
@@ -74,6 +77,7 @@ class Transport:
         options = await self._options(path, query, headers)
         try:
             async with self._session(limit=0).get(timeout=_WATCH, **options) as reply:
+                metrics.API_REQUESTS.labels("GET", reply.status).inc()
                 if reply.status >= 300:
                     raise ApiError.from_response(reply.status, await reply.read())
                 rest = b""

@@ -12,12 +12,16 @@ from trimtab.kube.objects import Object, Ref
 # Told the old and the new state. None is absence.
 Listener = Callable[[Object | None, Object | None], None]
 
+_REMEMBERED_REMOVALS = 2000
+
 
 class Cache:
     def __init__(self, kind: Kind) -> None:
         self.kind = kind
         self._objects: dict[Ref, Object] = {}
         self._listeners: dict[Ref, dict[Listener, None]] = {}
+        # We can learn of a removal before the watch has delivered the states that led to it.
+        self._removed: dict[Ref, int] = {}
 
     def __len__(self) -> int:
         return len(self._objects)
@@ -32,8 +36,9 @@ class Cache:
         """Take a state from a list or a watch. ``force`` takes an older one, as after a restore."""
         ref = Ref.of(obj)
         old = self._objects.get(ref)
-        if old and not force and _version(obj) <= _version(old):
+        if not force and _version(obj) <= (_version(old) if old else self._removed.get(ref, 0)):
             return
+        self._removed.pop(ref, None)
         metadata = {key: value for key, value in obj["metadata"].items() if key != "managedFields"}
         self._objects[ref] = new = {**obj, "metadata": metadata}
         self._tell(ref, old, new)
@@ -46,7 +51,11 @@ class Cache:
     def remove(self, obj: Object) -> None:
         if self._holds(obj):
             ref = Ref.of(obj)
-            self._tell(ref, self._objects.pop(ref), None)
+            old = self._objects.pop(ref)
+            self._removed[ref] = max(_version(old), _version(obj))
+            if len(self._removed) > _REMEMBERED_REMOVALS:
+                del self._removed[next(iter(self._removed))]
+            self._tell(ref, old, None)
 
     def listen(self, ref: Ref, listener: Listener) -> "Listening":
         """Hear of one object or, with no name in ref, of all in its namespace or in the cache."""

@@ -3,12 +3,12 @@
 import logging
 import random
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from typing import TYPE_CHECKING
 
 from trimtab import metrics
 from trimtab.errors import Failure
-from trimtab.kube.objects import Object, Ref
+from trimtab.kube.objects import Object, Ref, is_terminating
 from trimtab.runtime.cache import Cache
 from trimtab.runtime.outcomes import Done, Outcome, Retry, Stalled, Wait
 from trimtab.runtime.queue import Queue, Slot
@@ -25,6 +25,8 @@ Reconcile = Callable[[Turn], Awaitable[Outcome]]
 
 _JITTER = 0.05
 _SHORTEST_INTERVAL = 1.0
+# The results that controller-runtime counts.
+_RESULTS = {Done: "success", Wait: "requeue_after", Retry: "error", Stalled: "error"}
 
 
 class Controller:
@@ -46,6 +48,16 @@ class Controller:
         self._aspect = aspect
         self._tracked: dict[Ref, Tracked] = {}
         self._listening = cache.listen(Ref.to(cache.kind), self._on_change)
+        self._results = {kind: metrics.RECONCILES.labels(name, it) for kind, it in _RESULTS.items()}
+        self._time = metrics.RECONCILE_TIME.labels(name)
+        self._wait = metrics.QUEUE_WAIT.labels(name)
+        metrics.QUEUE_DEPTH.labels(name).set_function(lambda: self.queue.depth * runtime.working)
+        metrics.LONGEST_PASS.labels(name).set_function(lambda: self.queue.longest_running)
+
+    def totals(self) -> Iterator[tuple[Ref, int, float]]:
+        """Each object's number of passes, and their time in all."""
+        for ref, tracked in self._tracked.items():
+            yield ref, tracked.passes, tracked.seconds
 
     async def stop(self, grace: float) -> None:
         self._listening.cancel()
@@ -58,12 +70,18 @@ class Controller:
             ref = Ref.of(obj)
             if tracked := self._tracked.get(ref):
                 tracked.failures = 0
+            if (
+                new is None
+                and self.runtime.options.watch_label_selector
+                and not is_terminating(obj)
+            ):
+                # It may have moved to another shard, which goes on from the record.
+                self.queue.cancel(ref)
             self.queue.trigger(ref)
 
     def _forget(self, ref: Ref) -> None:
         if tracked := self._tracked.pop(ref, None):
             tracked.release()
-            metrics.forget(ref.kind, ref.namespace, ref.name)
 
     async def _pass(self, ref: Ref, slot: Slot) -> None:
         obj = self.cache.get(ref)
@@ -73,11 +91,14 @@ class Controller:
             return
         tracked = self._tracked.get(ref) or self._tracked.setdefault(ref, Tracked(_uid(obj)))
         turn = Turn(self, obj, slot, tracked)
-        started = time.monotonic()
         outcome = await self._attempt(turn)
         turn.finish()
-        elapsed = time.monotonic() - started
-        metrics.RECONCILE_DURATION.labels(ref.kind, ref.name, ref.namespace).observe(elapsed)
+        elapsed = time.monotonic() - slot.started
+        tracked.passes += 1
+        tracked.seconds += elapsed
+        self._time.observe(elapsed)
+        self._wait.observe(slot.waited)
+        self._results[type(outcome)].inc()
         if (delay := self._delay(outcome, tracked)) is not None:
             self.queue.schedule(ref, delay)
 

@@ -1,11 +1,13 @@
 """What the controllers of one process share."""
 
 import asyncio
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 import kopf
 
 from trimtab.api.kinds import Kind
+from trimtab.artifacts.store import Store
 from trimtab.kube.client import Kube
 from trimtab.kube.objects import Ref
 from trimtab.kube.remotes import Remotes
@@ -22,9 +24,13 @@ class Runtime:
         self.options = options
         self.remotes = Remotes(kube)
         self.events = Recorder(kube)
+        self.store = Store(options.storage_path, options.limits)
         self.registry = kopf.OperatorRegistry()
         self.caches: dict[Ref, Cache] = {}
         self.controllers: list[Controller] = []
+        # Each is run as a task while this process leads, and is cancelled after the last pass.
+        self.services: list[Callable[[], Coroutine[Any, Any, None]]] = []
+        self.working = False
 
     def watch(self, kind: Kind) -> Cache:
         """The cache of a kind, which Kopf feeds. Ask for it before Kopf starts."""
@@ -58,11 +64,13 @@ class Runtime:
 
     def start(self) -> None:
         """Begin to work. The caches must be full by now."""
+        self.working = True
         self.events.start()
         for controller in self.controllers:
             controller.queue.start()
 
     async def stop(self, grace: float) -> None:
         await asyncio.gather(*(controller.stop(grace) for controller in self.controllers))
-        await self.events.stop(grace)
+        self.working = False
+        await self.events.stop(grace / 2)
         await self.remotes.close()

@@ -3,6 +3,10 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from trimtab.artifacts.limits import Limits
+
+FEATURE_GATES = ("AllowDNSLookups", "DisableChartDigestTracking", "UseHelm3Defaults")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
@@ -19,5 +23,6 @@ class Options:
     default_service_account: str = ""
     no_cross_namespace_refs: bool = False
     no_remote_schemas: bool = False
+    limits: Limits = field(default_factory=Limits)
     # The gates that are on.
     feature_gates: frozenset[str] = field(default_factory=frozenset)

@@ -13,6 +13,9 @@ from typing import Generic, TypeVar
 
 Key = TypeVar("Key", bound=Hashable)
 
+# Longer than any work that holds a slot may take, since each request and process has a deadline.
+_STUCK_AFTER = 900.0
+
 
 class Slot:
     """One key's right to run."""
@@ -21,6 +24,7 @@ class Slot:
         # False when nothing but a timer asked for this pass.
         self.triggered = triggered
         self.waited = waited
+        self.started = time.monotonic()
         # Set when the key is triggered again meanwhile. Another pass follows in any case.
         self.woken = asyncio.Event()
         self._queue = queue
@@ -91,10 +95,23 @@ class Queue(Generic[Key]):
         self._running: dict[Key, tuple[Slot, asyncio.Task[None]]] = {}
         self._again: set[Key] = set()
         self._open = False
+        self._last_start = time.monotonic()
 
     @property
     def depth(self) -> int:
         return len(self._triggered) + len(self._due)
+
+    @property
+    def longest_running(self) -> float:
+        oldest = next(iter(self._running.values()), None)
+        return time.monotonic() - oldest[0].started if oldest else 0.0
+
+    def is_stuck(self) -> bool:
+        """Whether work is waiting, and none has begun for far too long."""
+        waiting = [next(iter(keys.values())) for keys in (self._triggered, self._due) if keys]
+        if not self._open or not waiting:
+            return False
+        return time.monotonic() - max(self._last_start, min(waiting)) > _STUCK_AFTER
 
     def start(self) -> None:
         self._open = True
@@ -120,6 +137,12 @@ class Queue(Generic[Key]):
             # Not at once: the caller may be midway through telling others of the same change.
             asyncio.get_running_loop().call_soon(self._dispatch)
 
+    def cancel(self, key: Key) -> None:
+        """Cut off the key's running pass, if it has one."""
+        if key in self._running:
+            # Not at once: a task that is cancelled before its first step skips its clean-up.
+            asyncio.get_running_loop().call_soon(self._running[key][1].cancel)
+
     def schedule(self, key: Key, delay: float) -> None:
         self._cancel_timer(key)
         self._timers[key] = asyncio.get_running_loop().call_later(delay, self._expire, key)
@@ -142,6 +165,7 @@ class Queue(Generic[Key]):
             waited = time.monotonic() - waiting.pop(key)
             self._slots.free -= 1
             slot = Slot(self._slots, triggered=waiting is self._triggered, waited=waited)
+            self._last_start = slot.started
             self._running[key] = slot, asyncio.create_task(self._run(key, slot))
 
     async def _run(self, key: Key, slot: Slot) -> None:

@@ -35,6 +35,8 @@ class Tracked:
 
     uid: str
     failures: int = 0
+    passes: int = 0
+    seconds: float = 0.0
     holds: dict[Hashable, Any] = field(default_factory=dict)
     memos: dict[type, Any] = field(default_factory=dict)
 

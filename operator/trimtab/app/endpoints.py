@@ -1,0 +1,75 @@
+"""The three HTTP servers. Each answers its own paths and nothing else."""
+
+import contextlib
+import os
+from collections.abc import AsyncIterator, Callable
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from trimtab.app.lease import Lease
+from trimtab.app.scrape import scrape
+from trimtab.app.settings import Address
+from trimtab.artifacts import server
+from trimtab.errors import Failure
+from trimtab.runtime.manager import Runtime
+
+# Says what is wrong, or nothing.
+Probe = Callable[[], str]
+
+
+@contextlib.asynccontextmanager
+async def serving(app: web.Application, address: Address, flag: str) -> AsyncIterator[None]:
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, address.host or None, address.port).start()
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+            raise Failure("Listen", f"cannot listen on {flag}={address}: {cause}") from None
+        yield
+    finally:
+        await runner.cleanup()
+
+
+def health_app(*, live: Probe, ready: Probe) -> web.Application:
+    def answer(probe: Probe) -> Handler:
+        async def handle(_: web.Request) -> web.Response:
+            problem = probe()
+            return web.Response(status=503 if problem else 200, text=f"{problem or 'ok'}\n")
+
+        return handle
+
+    app = web.Application()
+    app.router.add_get("/healthz", answer(live))
+    app.router.add_get("/readyz", answer(ready))
+    return app
+
+
+def metrics_app(runtime: Runtime) -> web.Application:
+    async def handle(_: web.Request) -> web.Response:
+        headers = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
+        response = web.Response(body=await scrape(runtime), headers=headers)
+        response.enable_compression()
+        return response
+
+    app = web.Application()
+    app.router.add_get("/metrics", handle)
+    return app
+
+
+def storage_app(runtime: Runtime, lease: Lease | None) -> web.Application:
+    """A standby is ready, so its Service sends it requests. It points them at the leader."""
+
+    @web.middleware
+    async def to_leader(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if lease is None or lease.held or request.match_info.http_exception:
+            return await handler(request)
+        if leader := lease.leader_storage_addr:
+            raise web.HTTPTemporaryRedirect(f"http://{leader}{request.rel_url.raw_path}")
+        raise web.HTTPServiceUnavailable(text="no replica leads", headers={"Retry-After": "2"})
+
+    app = server.application(runtime.store)
+    app.middlewares.append(to_leader)
+    return app

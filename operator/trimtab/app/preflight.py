@@ -1,0 +1,48 @@
+"""What must hold before the operator starts. It waits for an API server that is away."""
+
+import asyncio
+import logging
+
+from trimtab.errors import Failure
+from trimtab.kube.errors import ApiError, UnknownKind
+from trimtab.kube.objects import Ref
+from trimtab.runtime.manager import Runtime
+
+log = logging.getLogger(__name__)
+
+
+async def check_cluster(runtime: Runtime) -> None:
+    said = ""
+    while True:
+        try:
+            await _check(runtime)
+            return
+        except ApiError as error:
+            if 400 <= error.status < 500 and error.status != 429:
+                raise Failure(error.reason, f"the API server refused: {error.message}") from None
+            if error.message != said:
+                log.warning("Waiting for the API server: %s", said := error.message)
+        await asyncio.sleep(1)
+
+
+async def _check(runtime: Runtime) -> None:
+    """Every watched kind is served, and can be listed with the selector that was given."""
+    options = runtime.options
+    namespace = "" if options.watch_all_namespaces else options.namespace
+    await runtime.kube.read("/version")
+    missing = []
+    for cache in runtime.caches.values():
+        try:
+            await runtime.kube.list(
+                Ref.to(cache.kind, namespace),
+                labels=options.watch_label_selector,
+                fields="metadata.name=-",
+            )
+        except UnknownKind:
+            missing.append(f"{cache.kind.crd_name}/{cache.kind.version}")
+    if missing:
+        raise Failure(
+            "MissingCRDs",
+            f"the cluster does not serve {', '.join(missing)}. Install the CRDs with "
+            "'trimtab crds | kubectl apply --server-side -f -', or choose with --controllers",
+        )

@@ -1,0 +1,163 @@
+"""The life of the operator's process.
+
+No pass starts before the caches are full and the Lease is held, and the Lease is released only
+after the last pass has ended. If any long-lived task ends, the process does.
+"""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import os
+import signal
+import socket
+from collections.abc import Coroutine
+from typing import Any
+
+from trimtab import metrics, programs
+from trimtab.app import controllers, endpoints
+from trimtab.app.feed import Feed
+from trimtab.app.lease import Lease
+from trimtab.app.notifications import Notifier
+from trimtab.app.preflight import check_cluster
+from trimtab.app.settings import Address, Settings
+from trimtab.kube.client import Kube
+from trimtab.kube.connection import Connection, load_own
+from trimtab.runtime.manager import Runtime
+
+log = logging.getLogger(__name__)
+
+# Short, because a standby is waiting, and goes on from the record whatever is cut off.
+_DRAIN = 1.5
+_FLUSH = 0.5
+
+
+async def run(settings: Settings) -> None:
+    """Until SIGTERM or SIGINT. Raises if the operator cannot start, or cannot go on."""
+    connection = await load_own()
+    if "helmrelease" in settings.controllers:
+        programs.find("helm")
+    await _Process(settings, connection).run()
+
+
+class _Process:
+    def __init__(self, settings: Settings, connection: Connection) -> None:
+        self._settings = settings
+        self._runtime = Runtime(Kube.connect(connection), settings.options)
+        # Not fenced, and with connections of its own.
+        self._aside = Kube.connect(connection)
+        self._lease: Lease | None = None
+        if settings.enable_leader_election:
+            self._lease = Lease(
+                self._aside,
+                settings.options.namespace,
+                settings.leader_election_id,
+                str(_reachable(settings.storage_addr)),
+            )
+            self._runtime.kube.transport.before_write = self._lease.fence
+        self._notifier = Notifier(settings.events_addr) if settings.events_addr else None
+        controllers.set_up(self._runtime, settings.controllers)
+        self._feed = Feed(self._runtime, after_start=self._take_signals)
+        self._leading = metrics.LEADER.labels(settings.leader_election_id)
+        self._tasks: list[asyncio.Task[None]] = []
+        self._ending = asyncio.Event()
+        self._error: BaseException | None = None
+
+    async def run(self) -> None:
+        self._take_signals()
+        settings, runtime = self._settings, self._runtime
+        health = endpoints.health_app(live=self._why_not_live, ready=self._why_not_ready)
+        async with contextlib.AsyncExitStack() as stack:
+            stack.push_async_callback(self._aside.close)
+            stack.push_async_callback(runtime.kube.close)
+            for app, address, flag in (
+                (health, settings.health_addr, "--health-addr"),
+                (endpoints.metrics_app(runtime), settings.metrics_addr, "--metrics-addr"),
+                (
+                    endpoints.storage_app(runtime, self._lease),
+                    settings.storage_addr,
+                    "--storage-addr",
+                ),
+            ):
+                await stack.enter_async_context(endpoints.serving(app, address, flag))
+            starting = self._spawn(self._start())
+            await self._ending.wait()
+            starting.cancel()
+            await self._stop()
+        if self._error:
+            raise self._error
+        log.info("Stopped")
+
+    async def _start(self) -> None:
+        runtime = self._runtime
+        await check_cluster(runtime)
+        log.info(
+            "Running %s on %s",
+            ", ".join(self._settings.controllers),
+            runtime.kube.transport.connection.server,
+        )
+        # What is imported stays for good, so the collector need not walk it again and again.
+        gc.freeze()
+        self._spawn(self._feed.watch())
+        self._spawn(self._feed.sweep_regularly())
+        self._spawn(runtime.store.run())
+        if self._notifier:
+            runtime.events.sinks.append(self._notifier.post)
+            self._spawn(self._notifier.run())
+        await self._feed.full.wait()
+        if self._lease:
+            await self._lease.acquire()
+            self._spawn(self._lease.keep())
+            # The last leader's final writes must be in the caches before anything is decided.
+            await self._feed.sweep()
+        self._leading.set(1)
+        for service in runtime.services:
+            self._spawn(service())
+        runtime.start()
+
+    async def _stop(self) -> None:
+        fenced = self._lease is not None and not self._lease.held
+        await self._runtime.stop(0 if fenced else _DRAIN)
+        self._leading.set(0)
+        if self._lease:
+            await self._lease.release()
+        if self._notifier and not fenced:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._notifier.flush(), _FLUSH)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        task.add_done_callback(self._on_done)
+        self._tasks.append(task)
+        return task
+
+    def _on_done(self, task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and (error := task.exception()) and not self._ending.is_set():
+            self._error = error
+            self._ending.set()
+
+    def _take_signals(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, self._ending.set)
+
+    def _why_not_live(self) -> str:
+        if kinds := self._feed.dead_watches():
+            return f"nothing watches {', '.join(kinds)}"
+        if names := [each.name for each in self._runtime.controllers if each.queue.is_stuck()]:
+            return f"the workers of {', '.join(names)} are stuck"
+        return ""
+
+    def _why_not_ready(self) -> str:
+        if self._ending.is_set():
+            return "stopping"
+        return "" if self._feed.full.is_set() else "the caches are not full yet"
+
+
+def _reachable(address: Address) -> Address:
+    """The address of this very process, where a Service would stand for any replica."""
+    if not address.is_wildcard:
+        return address
+    return Address(os.environ.get("POD_IP") or socket.gethostname(), address.port)

@@ -1,0 +1,39 @@
+"""The settings of the process itself. What controllers read is in `options`."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from trimtab.runtime.options import Options
+
+
+class Address(NamedTuple):
+    """An empty host is every interface."""
+
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Address":
+        host, colon, port = text.rpartition(":")
+        if not colon or not port.isdecimal() or not 0 < int(port) < 2**16:
+            raise ValueError(f"{text!r} is not an address such as 127.0.0.1:8080 or :8080")
+        return cls(host.removeprefix("[").removesuffix("]"), int(port))
+
+    @property
+    def is_wildcard(self) -> bool:
+        return self.host in ("", "0.0.0.0", "::")
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    options: Options
+    controllers: tuple[str, ...]
+    metrics_addr: Address
+    health_addr: Address
+    storage_addr: Address
+    events_addr: str
+    enable_leader_election: bool
+    leader_election_id: str

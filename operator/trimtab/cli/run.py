@@ -1,0 +1,200 @@
+"""`trimtab run`. Flags have Flux's names, and take Go's forms, such as `--flag=false` and `30s`."""
+
+import dataclasses
+import hashlib
+import re
+import socket
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import click
+
+from trimtab.app.controllers import CONTROLLERS
+from trimtab.app.settings import Address, Settings
+from trimtab.compat import durations
+from trimtab.errors import Failure
+from trimtab.runtime.options import FEATURE_GATES, Options
+
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+
+_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def _controllers(text: str) -> tuple[str, ...]:
+    names = set(_items(text))
+    if unknown := names - CONTROLLERS.keys():
+        known = ", ".join(CONTROLLERS)
+        raise ValueError(f"no controller is named {', '.join(sorted(unknown))}; there are {known}")
+    if not names:
+        raise ValueError("name at least one controller")
+    return tuple(name for name in CONTROLLERS if name in names)
+
+
+def _gates(text: str) -> dict[str, bool]:
+    gates = {}
+    for item in _items(text):
+        name, _, value = (part.strip() for part in item.partition("="))
+        if name not in FEATURE_GATES:
+            raise ValueError(f"no gate is named {name}; there are {', '.join(FEATURE_GATES)}")
+        if value.lower() not in ("true", "false"):
+            raise ValueError(f"write {name}=true or {name}=false")
+        gates[name] = value.lower() == "true"
+    return gates
+
+
+def _duration(text: str) -> float:
+    if (seconds := durations.parse_duration(text)) <= 0:
+        raise ValueError("it must be more than zero")
+    return seconds
+
+
+def _name(text: str) -> str:
+    if text and not _NAME.fullmatch(text):
+        raise ValueError(f"{text!r} is not a valid Kubernetes name")
+    return text
+
+
+def _url(text: str) -> str:
+    parts = urlsplit(text)
+    if text and (parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0):
+        raise ValueError("it must be an http or https URL")
+    return text
+
+
+def _flag(
+    name: str, type_: Any, metavar: str, default: Any, meaning: str, **more: Any
+) -> Decorator:
+    return click.option(
+        name,
+        type=type_,
+        metavar=metavar,
+        default=default,
+        show_default=bool(default),
+        help=meaning,
+        **more,
+    )
+
+
+def _switch(name: str, default: bool, meaning: str) -> Decorator:
+    return _flag(name, bool, "[BOOL]", default, meaning, is_flag=False, flag_value=True)
+
+
+@click.command("run")
+@_flag("--controllers", _controllers, "NAMES", None, f"Run only some of: {', '.join(CONTROLLERS)}.")
+@_flag("--namespace", _name, "NAME", None, "The operator's own namespace: the Pod's, else default.")
+@_switch("--watch-all-namespaces", True, "With false, handle only objects in --namespace.")
+@_flag(
+    "--watch-label-selector", str, "SELECTOR", "", "Handle only the objects that match: a shard."
+)
+@_flag("--concurrent", click.IntRange(min=1), "N", Options.concurrent, "Workers for each kind.")
+@_switch("--enable-leader-election", False, "Work only while holding a Lease in --namespace.")
+@_flag(
+    "--leader-election-id",
+    _name,
+    "NAME",
+    None,
+    "The Lease's name. By default each shard and choice of controllers has its own.",
+)
+@_flag(
+    "--default-service-account",
+    _name,
+    "NAME",
+    "",
+    "The account to act as for an object that names none.",
+)
+@_switch("--no-cross-namespace-refs", False, "Refuse references to other namespaces.")
+@_switch("--no-remote-schemas", False, "Refuse charts whose values schema refers to a URL.")
+@_flag(
+    "--feature-gates",
+    _gates,
+    "GATE=BOOL,...",
+    (),
+    f"Any of: {', '.join(FEATURE_GATES)}.",
+    multiple=True,
+)
+@_flag(
+    "--requeue-dependency",
+    _duration,
+    "DURATION",
+    "30s",
+    "Look at unready dependencies again after this long, if nothing changes sooner.",
+)
+@_flag("--min-retry-delay", _duration, "DURATION", "500ms", "The first pause after a failure.")
+@_flag("--max-retry-delay", _duration, "DURATION", "2m", "The longest pause after a failure.")
+@_flag("--metrics-addr", Address.parse, "ADDRESS", "127.0.0.1:8080", "Serves /metrics.")
+@_flag("--health-addr", Address.parse, "ADDRESS", "127.0.0.1:9440", "Serves /healthz and /readyz.")
+@_flag("--storage-addr", Address.parse, "ADDRESS", "127.0.0.1:9090", "Serves artifacts.")
+@_flag(
+    "--storage-adv-addr", str, "ADDRESS", None, "The host in artifact URLs, if not --storage-addr."
+)
+@_flag(
+    "--storage-path",
+    click.Path(file_okay=False, path_type=Path),
+    "FOLDER",
+    None,
+    "Where artifacts are kept. By default, in the user's cache.",
+)
+@_flag("--events-addr", _url, "URL", "", "Also post events to this notification-controller.")
+@click.option(
+    "--log-level",
+    type=click.Choice(["trace", "debug", "info", "error"]),
+    default="info",
+    show_default=True,
+)
+@click.option(
+    "--log-encoding", type=click.Choice(["json", "console"]), default="json", show_default=True
+)
+def command(log_level: str, log_encoding: str, **flags: Any) -> None:
+    """Run the operator, on the cluster of KUBECONFIG or of the Pod's account."""
+    import asyncio
+    import logging
+
+    from trimtab.app import logs, process
+
+    settings = _settings(flags)
+    logs.configure(log_level, log_encoding)
+    try:
+        asyncio.run(process.run(settings))
+    except Failure:
+        raise
+    except Exception:
+        logging.getLogger(__name__).exception("The operator failed")
+        raise SystemExit(1) from None
+
+
+def _settings(flags: dict[str, Any]) -> Settings:
+    from trimtab import programs
+    from trimtab.kube.connection import pod_namespace
+
+    if flags["min_retry_delay"] > flags["max_retry_delay"]:
+        raise click.UsageError("--min-retry-delay is longer than --max-retry-delay")
+    storage: Address = flags["storage_addr"]
+    gates = {name: on for given in flags["feature_gates"] for name, on in given.items()}
+    flags["feature_gates"] = frozenset(name for name, on in gates.items() if on)
+    defaults = {
+        "controllers": tuple(CONTROLLERS),
+        "namespace": pod_namespace(),
+        "leader_election_id": _lease_name(flags["watch_label_selector"], flags["controllers"]),
+        "storage_path": programs.cache_directory() / "storage",
+        "storage_adv_addr": str(
+            storage._replace(host=socket.gethostname()) if storage.is_wildcard else storage
+        ),
+    }
+    flags |= {name: value for name, value in defaults.items() if not flags[name]}
+    fields = {field.name for field in dataclasses.fields(Options)} & flags.keys()
+    options = Options(**{name: flags.pop(name) for name in fields})
+    return Settings(options=options, **flags)
+
+
+def _lease_name(selector: str, chosen: tuple[str, ...] | None) -> str:
+    some = chosen if chosen and len(chosen) < len(CONTROLLERS) else ()
+    if not selector and not some:
+        return "trimtab"
+    share = ",".join([*sorted(some), *sorted(_items(selector))])
+    return f"trimtab-{hashlib.sha256(share.encode()).hexdigest()[:10]}"

@@ -1,0 +1,89 @@
+"""Compares a cache with the server, and repairs what its watch did not deliver.
+
+A watch never reports a deletion from before its last listing, and a restored etcd takes versions
+backwards. Nothing is changed on the word of the listing alone: each difference is read again,
+and is left to the watch if that moves the entry first.
+"""
+
+import asyncio
+import time
+from dataclasses import replace
+
+from trimtab.kube.client import Kube
+from trimtab.kube.errors import UnknownKind
+from trimtab.kube.objects import Object, Ref
+from trimtab.runtime.cache import Cache
+
+# A watch that has delivered none of the differences for this long is not going to.
+_PATIENCE = 3.0
+# Past this many, one listing is cheaper than a request for each.
+_READ_SINGLY = 20
+
+
+async def sweep(kube: Kube, cache: Cache, namespace: str = "", labels: str = "") -> bool:
+    """Afterwards the cache is at least as new as the server was at the call.
+
+    Returns whether the watch can still be trusted: it missed nothing but deletions.
+    """
+    scope = Ref.to(cache.kind, namespace)
+    before = {Ref.of(obj): obj for obj in cache}
+    listed = await _versions(kube, scope, labels)
+    differing = {
+        ref: before.get(ref)
+        for ref in before.keys() | listed.keys()
+        if listed.get(ref) != _version(before.get(ref)) and not _caught_up(cache, ref, listed)
+    }
+    progressed = time.monotonic()
+    while differing.keys() & listed.keys() and time.monotonic() - progressed < _PATIENCE:
+        await asyncio.sleep(0.05)
+        for ref in [ref for ref, held in differing.items() if cache.get(ref) is not held]:
+            progressed = time.monotonic()
+            if _caught_up(cache, ref, listed):
+                del differing[ref]
+            else:
+                differing[ref] = cache.get(ref)
+    trusted = True
+    for ref, live in (await _read(kube, scope, labels, set(differing))).items():
+        held = differing[ref]
+        if cache.get(ref) is not held or _version(live) == _version(held):
+            continue
+        if live is not None:
+            trusted = False
+            cache.put(live, force=True)
+        elif held is not None:
+            cache.remove(held)
+    return trusted
+
+
+def _version(obj: Object | None) -> str | None:
+    return obj["metadata"]["resourceVersion"] if obj else None
+
+
+def _caught_up(cache: Cache, ref: Ref, listed: dict[Ref, str]) -> bool:
+    return listed.get(ref) == _version(cache.get(ref))
+
+
+async def _versions(kube: Kube, scope: Ref, labels: str) -> dict[Ref, str]:
+    try:
+        return {
+            Ref.of(obj): obj["metadata"]["resourceVersion"]
+            async for obj in kube.each(scope, labels=labels, metadata_only=True)
+        }
+    except UnknownKind:
+        return {}
+
+
+async def _read(kube: Kube, scope: Ref, labels: str, refs: set[Ref]) -> dict[Ref, Object | None]:
+    # A list of one name is a GET for which the server also applies the label selector.
+    requests = [
+        (replace(scope, namespace=ref.namespace), f"metadata.name={ref.name}") for ref in refs
+    ]
+    found: dict[Ref, Object | None] = dict.fromkeys(refs)
+    try:
+        for where, fields in requests if len(refs) <= _READ_SINGLY else [(scope, "")]:
+            async for obj in kube.each(where, labels=labels, fields=fields):
+                if (ref := Ref.of(obj)) in refs:
+                    found[ref] = obj
+    except UnknownKind:
+        return dict.fromkeys(refs)
+    return found
