@@ -8,7 +8,9 @@ if TYPE_CHECKING:
     from trimtab.runtime.manager import Runtime
 
 # Each package has a module `handlers` with a function `setup(runtime)`.
-CONTROLLERS: dict[str, str] = {}
+CONTROLLERS: dict[str, str] = {
+    "sources": "trimtab.controllers.sources",
+}
 
 
 def set_up(runtime: "Runtime", names: Iterable[str]) -> None:

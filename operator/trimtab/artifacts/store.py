@@ -63,6 +63,9 @@ class Store:
         self._published: dict[str, dict[str, str]] = {}
         self._used = 0
         self._web = web.Web("trimtab")
+        # Closed with the store.
+        self.closing = contextlib.AsyncExitStack()
+        self.closing.push_async_callback(self._web.close)
         self._fetches: Shared[Blob] = Shared(capacity=0)
 
     async def fetch(self, url: str, digest: str, *, timeout: float = 120) -> Path:
@@ -76,17 +79,15 @@ class Store:
             return self.path(digest)
 
         async def download() -> Blob:
-            async with self._web.request(web.parse_url(url, "http", "https")) as response:
+            async with self._web.request(location) as response:
                 return await self.add(web.chunks(response, self.limits.artifact_size), digest)
 
         try:
-            async with asyncio.timeout(timeout):
+            location = web.parse_url(url, "http", "https")
+            async with web.deadline(timeout, location):
                 await self._fetches.get((url, digest), download)
         except Failure as failure:
             raise Failure("ArtifactFailed", f"cannot get the artifact: {failure.message}") from None
-        except TimeoutError:
-            where = web.shown(web.parse_url(url, "http", "https"))
-            raise Failure("ArtifactFailed", f"{where} timed out after {timeout:g}s") from None
         return self.path(digest)
 
     def path(self, digest: str) -> Path:
@@ -179,7 +180,7 @@ class Store:
             await self.close()
 
     async def close(self) -> None:
-        await self._web.close()
+        await self.closing.aclose()
 
     async def collect(self, room: int = 0) -> None:
         newest = {owner: next(reversed(files.values())) for owner, files in self._published.items()}

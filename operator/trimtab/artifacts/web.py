@@ -179,6 +179,16 @@ class Web:
         raise FetchError(f"{shown(url)} answered 429 Too Many Requests, and asks us to wait", 429)
 
 
+@asynccontextmanager
+async def deadline(seconds: float, what: object) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError:
+        name = shown(what) if isinstance(what, URL) else what
+        raise FetchError(f"{name} timed out after {seconds:g}s") from None
+
+
 def expect_ok(response: aiohttp.ClientResponse) -> None:
     if response.status in (200, 201):
         return

@@ -13,6 +13,7 @@ import click
 
 from trimtab.app.controllers import CONTROLLERS
 from trimtab.app.settings import Address, Settings
+from trimtab.artifacts.limits import MIB, Limits
 from trimtab.compat import durations
 from trimtab.errors import Failure
 from trimtab.runtime.options import FEATURE_GATES, Options
@@ -54,6 +55,13 @@ def _duration(text: str) -> float:
     return seconds
 
 
+def _size(text: str) -> int:
+    match = re.fullmatch(r"([1-9][0-9]*)(|Ki|Mi|Gi)", text)
+    if not match:
+        raise ValueError("write a number of bytes, or a size such as 100Mi")
+    return int(match[1]) << 10 * ("", "Ki", "Mi", "Gi").index(match[2])
+
+
 def _name(text: str) -> str:
     if text and not _NAME.fullmatch(text):
         raise ValueError(f"{text!r} is not a valid Kubernetes name")
@@ -83,6 +91,20 @@ def _flag(
 
 def _switch(name: str, default: bool, meaning: str) -> Decorator:
     return _flag(name, bool, "[BOOL]", default, meaning, is_flag=False, flag_value=True)
+
+
+def _limit(name: str, field: str, meaning: str) -> Decorator:
+    default = getattr(Limits(), field)
+    sized = field.endswith("_size")
+    return click.option(
+        name,
+        field,
+        type=_size if sized else click.IntRange(min=1),
+        metavar="SIZE" if sized else "N",
+        default=f"{default // MIB}Mi" if sized else default,
+        show_default=True,
+        help=meaning,
+    )
 
 
 @click.command("run")
@@ -140,6 +162,13 @@ def _switch(name: str, default: bool, meaning: str) -> Decorator:
     None,
     "Where artifacts are kept. By default, in the user's cache.",
 )
+@_limit("--storage-max-size", "storage_size", "The most that stored artifacts may take up.")
+@_limit("--helm-index-max-size", "index_size", "The largest index of a Helm repository.")
+@_limit("--helm-chart-max-size", "chart_size", "The largest chart; ten times this unpacked.")
+@_limit("--helm-chart-file-max-size", "chart_file_size", "The largest file in a chart.")
+@_limit("--artifact-max-size", "artifact_size", "The largest other artifact, packed or unpacked.")
+@_limit("--artifact-max-files", "files", "The most files and folders in an artifact.")
+@_limit("--artifact-max-depth", "depth", "The deepest nesting of folders in an artifact.")
 @_flag("--events-addr", _url, "URL", "", "Also post events to this notification-controller.")
 @click.option(
     "--log-level",
@@ -187,6 +216,8 @@ def _settings(flags: dict[str, Any]) -> Settings:
         ),
     }
     flags |= {name: value for name, value in defaults.items() if not flags[name]}
+    limits = {field.name: flags.pop(field.name) for field in dataclasses.fields(Limits)}
+    flags["limits"] = Limits(**limits)
     fields = {field.name for field in dataclasses.fields(Options)} & flags.keys()
     options = Options(**{name: flags.pop(name) for name in fields})
     return Settings(options=options, **flags)

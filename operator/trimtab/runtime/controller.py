@@ -124,9 +124,11 @@ class Controller:
                 delay = max(interval or 0, _SHORTEST_INTERVAL)
             case Wait(seconds):
                 return seconds
-            case Retry():
+            case Retry(at_most):
                 doubled = options.min_retry_delay * 2.0 ** min(tracked.failures - 1, 30)
                 delay = min(doubled, options.max_retry_delay)
+                if at_most:
+                    delay = min(delay, max(at_most, _SHORTEST_INTERVAL))
         return delay * random.uniform(1 - _JITTER, 1 + _JITTER)
 
 

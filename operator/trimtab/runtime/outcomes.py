@@ -19,7 +19,9 @@ class Wait:
 
 @dataclass(frozen=True)
 class Retry:
-    """It failed, and that is reported. Try again with back-off."""
+    """It failed, and that is reported. Try again with back-off, of `at_most` so many seconds."""
+
+    at_most: float | None = None
 
 
 @dataclass(frozen=True)

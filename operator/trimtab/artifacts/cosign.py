@@ -1,0 +1,123 @@
+"""Checks cosign signatures against public keys, and asks no transparency log.
+
+Both of cosign's formats count: a signed payload under the tag `sha256-HEX.sig`, and the Sigstore
+bundle that version 3 attaches as a referrer. Either must name the very digest being checked.
+"""
+
+import base64
+import contextlib
+import json
+from collections.abc import AsyncGenerator, Mapping
+
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
+from cryptography.hazmat.primitives.serialization import load_pem_public_key
+
+from trimtab.artifacts.registry import Registry
+from trimtab.errors import Failure
+
+_SIGNATURE = "dev.cosignproject.cosign/signature"
+_BUNDLE = "application/vnd.dev.sigstore.bundle"
+_STATEMENT = "application/vnd.in-toto+json"
+# An attestation, such as a vulnerability report, is made with the same key but approves nothing.
+_SIGNING = "https://sigstore.dev/cosign/sign/v1"
+_MAX_CANDIDATES = 100
+_MALFORMED = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
+
+_Key = ec.EllipticCurvePublicKey | rsa.RSAPublicKey | ed25519.Ed25519PublicKey
+
+
+def unverified(message: str, *, permanent: bool = False) -> Failure:
+    return Failure("VerificationError", message, permanent=permanent)
+
+
+def keys_from(name: str, data: Mapping[str, bytes]) -> tuple[bytes, ...]:
+    """The keys in a Secret's entries that end in `.pub`."""
+    found = {key: pem for key, pem in sorted(data.items()) if key.endswith(".pub")}
+    if not found:
+        raise unverified(f"Secret '{name}' has no key that ends in '.pub'")
+    for key, pem in found.items():
+        try:
+            _load(pem)
+        except (ValueError, UnsupportedAlgorithm):
+            raise unverified(
+                f"'{key}' in Secret '{name}' is not an ECDSA, RSA or Ed25519 public key in PEM"
+            ) from None
+    return tuple(found.values())
+
+
+async def verify(registry: Registry, digest: str, keys: tuple[bytes, ...]) -> None:
+    trusted = [_load(pem) for pem in keys]
+    seen = False
+    async with contextlib.aclosing(_signatures(registry, digest)) as signatures:
+        async for signature, message in signatures:
+            seen = True
+            if any(_signed(key, signature, message) for key in trusted):
+                return
+    cause = "none of its signatures matches a trusted key" if seen else "it has no signature"
+    raise unverified(f"cannot verify {registry.address}@{digest}: {cause}")
+
+
+async def _signatures(registry: Registry, digest: str) -> AsyncGenerator[tuple[bytes, bytes], None]:
+    """Each signature that claims the digest, with the message that it should be of."""
+    tagged = await registry.optional_manifest(f"{digest.replace(':', '-')}.sig")
+    for layer in tagged.layers[-_MAX_CANDIDATES:] if tagged else ():
+        for found in _from_payload(
+            await registry.small_blob(layer.digest), layer.annotations, digest
+        ):
+            yield found
+    for referrer in (await registry.referrers(digest))[-_MAX_CANDIDATES:]:
+        attached = await registry.optional_manifest(referrer.digest)
+        for layer in attached.layers[:_MAX_CANDIDATES] if attached else ():
+            if layer.media_type.startswith(_BUNDLE):
+                for found in _from_bundle(await registry.small_blob(layer.digest), digest):
+                    yield found
+            elif _SIGNATURE in layer.annotations:
+                payload = await registry.small_blob(layer.digest)
+                for found in _from_payload(payload, layer.annotations, digest):
+                    yield found
+
+
+def _from_payload(
+    payload: bytes, annotations: Mapping[str, str], digest: str
+) -> list[tuple[bytes, bytes]]:
+    with contextlib.suppress(*_MALFORMED):
+        if json.loads(payload)["critical"]["image"]["docker-manifest-digest"] == digest:
+            return [(base64.b64decode(annotations[_SIGNATURE]), payload)]
+    return []
+
+
+def _from_bundle(bundle: bytes, digest: str) -> list[tuple[bytes, bytes]]:
+    algorithm, _, value = digest.partition(":")
+    with contextlib.suppress(*_MALFORMED):
+        envelope = json.loads(bundle)["dsseEnvelope"]
+        payload = base64.b64decode(envelope["payload"])
+        statement = json.loads(payload)
+        named = any(subject["digest"].get(algorithm) == value for subject in statement["subject"])
+        if named and statement["predicateType"] == _SIGNING:
+            kind = _STATEMENT.encode()
+            message = b"DSSEv1 %d %b %d %b" % (len(kind), kind, len(payload), payload)
+            signatures = envelope["signatures"][:_MAX_CANDIDATES]
+            return [(base64.b64decode(each["sig"]), message) for each in signatures]
+    return []
+
+
+def _load(pem: bytes) -> _Key:
+    key = load_pem_public_key(pem)
+    if not isinstance(key, _Key):
+        raise ValueError("cosign does not sign with such a key")
+    return key
+
+
+def _signed(key: _Key, signature: bytes, message: bytes) -> bool:
+    for algorithm in (hashes.SHA256(), hashes.SHA384(), hashes.SHA512()):
+        with contextlib.suppress(InvalidSignature):
+            if isinstance(key, ec.EllipticCurvePublicKey):
+                key.verify(signature, message, ec.ECDSA(algorithm))
+            elif isinstance(key, rsa.RSAPublicKey):
+                key.verify(signature, message, padding.PKCS1v15(), algorithm)
+            else:
+                key.verify(signature, message)
+            return True
+    return False

@@ -1,0 +1,25 @@
+"""One of each kind of fetcher, sharing a store, a connection pool and a bound on processes."""
+
+from trimtab.artifacts.git.clones import Clones
+from trimtab.artifacts.git.github import GitHub
+from trimtab.artifacts.oci import Registries
+from trimtab.artifacts.packaging import Charts
+from trimtab.artifacts.repositories import Repositories
+from trimtab.artifacts.store import Store
+from trimtab.artifacts.web import Web
+from trimtab.artifacts.worker import Workers
+
+# One large index leaves a process free for all other work.
+_WORKERS = 2
+
+
+class Fetchers:
+    def __init__(self, store: Store) -> None:
+        client, workers = Web(), Workers(_WORKERS)
+        store.closing.push_async_callback(client.close)
+        self.store = store
+        self.repositories = Repositories(store, client, workers)
+        self.registries = Registries(store, client, workers)
+        self.charts = Charts(store, self.repositories, self.registries, workers)
+        self.clones = Clones(store, client, workers)
+        self.github = GitHub(client)

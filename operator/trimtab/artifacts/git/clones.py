@@ -1,0 +1,162 @@
+"""Turns a Git reference into an artifact, by a shallow fetch into a folder that is then dropped."""
+
+import asyncio
+import tempfile
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from trimtab.artifacts import web
+from trimtab.artifacts.archives import Allowance
+from trimtab.artifacts.git import command, export
+from trimtab.artifacts.git.refs import Head, Listing, Wanted, list_refs
+from trimtab.artifacts.git.remote import Remote, failed
+from trimtab.artifacts.shared import Shared
+from trimtab.artifacts.store import Blob, Store
+from trimtab.artifacts.trees import Inclusion, inside
+from trimtab.artifacts.worker import Workers
+from trimtab.errors import Failure
+
+_PER_SERVER = 4
+_MAX_SUBMODULES = 100
+_MAX_SUBMODULE_DEPTH = 10
+_FETCHED = "refs/fetched"
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """Which files make up the artifact."""
+
+    ignore: str | None = None
+    sparse: tuple[str, ...] = ()
+    submodules: bool = False
+    inclusions: tuple[Inclusion, ...] = ()
+
+
+class Clones:
+    def __init__(self, store: Store, client: web.Web, workers: Workers) -> None:
+        self._store = store
+        self._web = client
+        self._workers = workers
+        self._listings: Shared[Listing] = Shared(capacity=256)
+        self._archives: Shared[tuple[Head, Blob]] = Shared()
+        # Processes are bounded for each server, so that a stalled one holds up only its own.
+        self._servers: WeakValueDictionary[object, asyncio.Semaphore] = WeakValueDictionary()
+
+    async def head(self, remote: Remote, wanted: Wanted, since: float) -> Head:
+        if pinned := wanted.pinned():
+            return pinned
+        return (await self._list(remote, wanted.prefix(), since)).pick(wanted)
+
+    async def archive(self, remote: Remote, head: Head, layout: Layout) -> tuple[Head, Blob]:
+        """The head that was fetched, since a reference can move meanwhile, and its files."""
+        return await self._archives.get(
+            (remote, head, layout),
+            lambda: self._archive(remote, head, layout),
+            usable=lambda made: made[0] == head and self._store.holds(made[1]),
+        )
+
+    def _turn_at(self, remote: Remote) -> asyncio.Semaphore:
+        server = (remote.url.host, remote.url.port)
+        return self._servers.setdefault(server, asyncio.Semaphore(_PER_SERVER))
+
+    async def _list(self, remote: Remote, prefix: str, since: float) -> Listing:
+        async def ask() -> Listing:
+            if remote.url.scheme != "ssh":
+                return await list_refs(self._web, remote, prefix)
+            async with self._turn_at(remote):
+                return await list_refs(self._web, remote, prefix)
+
+        return await self._listings.get((remote, prefix), ask, since=since)
+
+    async def _archive(self, remote: Remote, head: Head, layout: Layout) -> tuple[Head, Blob]:
+        only = [inside(path) for path in layout.sparse]
+        only = only if all(only) else []
+        if any(not path.isprintable() for path in only):
+            raise failed("a path in sparseCheckout holds a control character", permanent=True)
+        with self._store.scratch() as folder:
+            allowance = Allowance(self._store.limits)
+            head, exported = await self._export(remote, head, only, folder, "", allowance)
+            if absent := sorted(set(only) - exported.found):
+                raise failed(f"sparseCheckout: {head.revision} has no folder '{absent[0]}'")
+            waiting = [(remote, each, 1) for each in exported.submodules if layout.submodules]
+            for count, (parent, submodule, depth) in enumerate(waiting):
+                if count >= _MAX_SUBMODULES or depth > _MAX_SUBMODULE_DEPTH:
+                    raise failed(
+                        f"there are more than {_MAX_SUBMODULES} submodules, "
+                        f"or they nest deeper than {_MAX_SUBMODULE_DEPTH}"
+                    )
+                try:
+                    child = parent.submodule(submodule.url)
+                    pinned, prefix = Head("", "", submodule.commit, True), f"{submodule.path}/"
+                    _, exported = await self._export(
+                        child, pinned, [], folder, prefix, exported.allowance
+                    )
+                except Failure as failure:
+                    raise failed(f"submodule {submodule.path!r}: {failure.message}") from None
+                waiting.extend((child, each, depth + 1) for each in exported.submodules)
+            target = folder / "artifact"
+            await self._workers.run(
+                export.archive,
+                *(folder / "tree", target, layout.ignore, layout.inclusions, exported.allowance),
+            )
+            return head, await self._store.adopt(target)
+
+    async def _export(
+        self,
+        remote: Remote,
+        head: Head,
+        only: list[str],
+        folder: Path,
+        prefix: str,
+        allowance: Allowance,
+    ) -> tuple[Head, export.Exported]:
+        if remote.url.scheme != "ssh":
+            # The listing follows redirects, and says where credentials may go.
+            known = None if head.pinned else self._listings.last((remote, head.name))
+            remote = (known or await self._list(remote, "HEAD", time.monotonic())).remote
+        repository = _new_repository(folder)
+        async with self._turn_at(remote):
+            head = replace(head, commit=await self._fetch(remote, head, repository))
+        environment = command.environment() | {"GIT_DIR": str(repository)}
+        environment["GIT_ALLOC_LIMIT"] = str(max(self._store.limits.artifact_size, 64 << 20))
+        return head, await self._workers.run(
+            export.export, environment, head.commit, only, folder / "tree", prefix, allowance
+        )
+
+    async def _fetch(self, remote: Remote, head: Head, repository: Path) -> str:
+        async def git(*arguments: str) -> bytes:
+            limit = self._store.limits.artifact_size
+            return await command.run(
+                remote, f"--git-dir={repository}", *arguments, size_limit=limit
+            )
+
+        fetch = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
+        source = head.commit if head.pinned else head.name
+        try:
+            await git(*fetch, "--depth=1", "--", remote.location, f"+{source}:{_FETCHED}")
+            source = _FETCHED
+        except Failure as failure:
+            unadvertised = (
+                "unadvertised object" in failure.message or "not our ref" in failure.message
+            )
+            if not (head.pinned and unadvertised):
+                raise
+            # This server hands out commits only as the history of a reference.
+            names = [head.name] if head.name else ["refs/heads/*", "refs/tags/*"]
+            await git(*fetch, "--", remote.location, *(f"+{name}:{name}" for name in names))
+        try:
+            return (await git("rev-parse", "--verify", f"{source}^{{commit}}")).decode().strip()
+        except Failure:
+            raise failed(f"{remote} has no commit {head.commit}") from None
+
+
+def _new_repository(folder: Path) -> Path:
+    """The least that Git takes for a bare repository (gitrepository-layout(5))."""
+    repository = Path(tempfile.mkdtemp(dir=folder))
+    (repository / "objects").mkdir()
+    (repository / "refs").mkdir()
+    (repository / "HEAD").write_text("ref: refs/heads/unborn\n")
+    (repository / "config").write_text("[core]\n\tbare = true\n")
+    return repository

@@ -1,0 +1,116 @@
+"""What stays out of an artifact: `.sourceignore` as Flux reads it, `.helmignore` as Helm does.
+
+Matching takes time in proportion to the pattern and the path, whatever a manifest holds.
+"""
+
+import fnmatch
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from trimtab.artifacts.archives import Entry, walk
+
+# fluxcd/pkg sourceignore/sourceignore.go
+_VERSION_CONTROL = ".git/ .gitignore .gitmodules .gitattributes"
+_UNLESS_CONFIGURED = """
+    *.jpg *.jpeg *.gif *.png *.wmv *.flv *.tar.gz *.zip
+    .github/ .circleci/ .travis.yml .gitlab-ci.yml appveyor.yml .drone.yml cloudbuild.yaml
+    codeship-services.yml codeship-steps.yml .goreleaser.yml .sops.yaml .flux.yaml
+"""
+_GLOB_TOKEN = re.compile(r"\\(.)|\[\^")
+
+
+@lru_cache(maxsize=4096)
+def _glob(pattern: str) -> Callable[[str], object]:
+    """One path segment, in the syntax of Go's filepath.Match."""
+
+    def respell(token: re.Match[str]) -> str:
+        return "[!" if token[1] is None else f"[{token[1]}]" if token[1] in "*?[" else token[1]
+
+    return re.compile(fnmatch.translate(_GLOB_TOKEN.sub(respell, pattern))).match
+
+
+@dataclass(frozen=True, slots=True)
+class _Rule:
+    folder: tuple[str, ...]
+    segments: tuple[str, ...]
+    negated: bool
+    folders_only: bool
+
+    def covers(self, path: Sequence[str], is_folder: bool) -> bool:
+        """Whether it matches the path or a folder above it."""
+        start = len(self.folder)
+        if tuple(path[:start]) != self.folder:
+            return False
+        ends = {start}
+        for segment in self.segments:
+            if segment == "**":
+                ends = set(range(min(ends), len(path) + 1))
+            else:
+                matches = _glob(segment)
+                ends = {end + 1 for end in ends if end < len(path) and matches(path[end])}
+            if not ends:
+                return False
+        return is_folder or not self.folders_only or min(ends) < len(path)
+
+
+def _rules(lines: Sequence[str], folder: tuple[str, ...] = ()) -> Iterator[_Rule]:
+    for line in lines:
+        text = line if line.endswith("\\ ") else line.rstrip(" ")
+        body = text.removeprefix("!").removesuffix("/")
+        if text.startswith("#") or not body.strip():
+            continue
+        segments = [part for part in body.split("/") if part] if "/" in body else ["**", body]
+        if segments[-1:] == ["**"]:
+            segments[-1] = "*"
+        yield _Rule(folder, tuple(segments), text.startswith("!"), text.endswith("/"))
+
+
+def _lines(file: Path) -> list[str]:
+    return file.read_bytes().decode("utf-8-sig", "replace").splitlines()
+
+
+def kept(root: Path, ignore: str | None) -> Iterator[Entry]:
+    """The entries that a source's `.sourceignore` files and its `ignore` field leave in.
+
+    Unlike in Git, a rule can bring back a file from a folder that is left out.
+    """
+    given: list[_Rule] = []
+    for file in sorted(root.rglob(".sourceignore"), key=lambda file: file.parent.parts):
+        if file.is_file():
+            given += _rules(_lines(file), file.parent.relative_to(root).parts)
+    given += _rules((ignore or "").splitlines())
+    rules = [*_rules(_VERSION_CONTROL.split()), *(given or _rules(_UNLESS_CONFIGURED.split()))]
+    for entry in walk(root):
+        path = entry.path.split("/")
+        last = next((r for r in reversed(rules) if r.covers(path, entry.content is None)), None)
+        if last is None or last.negated:
+            yield entry
+
+
+def helm_ignored(chart: Path) -> Callable[[str, bool], bool]:
+    """A test of a path within the chart, and of whether it is a folder."""
+    file = chart / ".helmignore"
+    lines = [line.strip() for line in _lines(file)] if file.is_file() else []
+    patterns = [line for line in lines if line and not line.startswith("#")] + ["templates/.?*"]
+    if any("**" in pattern for pattern in patterns):
+        raise ValueError("Helm does not support ** in .helmignore")
+
+    def matches(pattern: str, path: str, is_folder: bool) -> bool:
+        if pattern.endswith("/") and not is_folder:
+            return False
+        pattern = pattern.removesuffix("/")
+        names = path.split("/") if "/" in pattern else [posixpath.basename(path)]
+        globs = pattern.removeprefix("/").split("/")
+        return len(names) == len(globs) and all(
+            _glob(glob)(name) for glob, name in zip(globs, names, strict=True)
+        )
+
+    # Helm's `!` leaves out all that does not match (helm/helm pkg/ignore/rules.go).
+    return lambda path, is_folder: any(
+        matches(pattern.removeprefix("!"), path, is_folder) != pattern.startswith("!")
+        for pattern in patterns
+    )

@@ -1,0 +1,124 @@
+"""Chooses, verifies and stores what OCI registries hold.
+
+Every remembered answer is keyed by the repository and the credentials that got it. A manifest that
+merely names the digest of somebody else's layer therefore gets nothing from the cache.
+"""
+
+import asyncio
+from dataclasses import dataclass
+
+import re2
+
+from trimtab.artifacts import cosign, trees, web
+from trimtab.artifacts.access import Access
+from trimtab.artifacts.registry import Address, Descriptor, Manifest, Registry
+from trimtab.artifacts.shared import Shared
+from trimtab.artifacts.store import Blob, Store
+from trimtab.artifacts.worker import Workers
+from trimtab.compat.semver import Constraint
+from trimtab.errors import Failure
+
+CHART_LAYER = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
+LEGACY_CHART_LAYER = "application/tar+gzip"
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Remote:
+    address: Address
+    access: Access
+    insecure: bool
+
+
+class Registries:
+    def __init__(self, store: Store, client: web.Web, workers: Workers) -> None:
+        self._store = store
+        self._web = client
+        self._workers = workers
+        self._clients: Shared[Registry] = Shared()
+        self._tags: Shared[list[str]] = Shared(capacity=256)
+        self._digests: Shared[str] = Shared()
+        self._manifests: Shared[Manifest] = Shared(capacity=1024)
+        self._verified: Shared[None] = Shared()
+        self._blobs: Shared[Blob] = Shared()
+        self._highest: Shared[str | None] = Shared()
+
+    async def highest(
+        self, remote: Remote, wanted: str, since: float, *, pattern: str = "", chart: bool = False
+    ) -> str:
+        """The highest tag in a range. A `chart`'s tags spell `+` as `_`."""
+        try:
+            constraint = Constraint.parse(wanted)
+            options = re2.Options()
+            options.log_errors = False
+            # Go's syntax, and no pattern can make it backtrack.
+            admits = re2.compile(pattern, options).search if pattern else bool
+        except ValueError as error:
+            raise Failure("InvalidSpec", str(error), permanent=True) from None
+        except re2.error:
+            message = f"semverFilter '{pattern}' is not a valid regular expression"
+            raise Failure("InvalidSpec", message, permanent=True) from None
+
+        async def choose() -> str | None:
+            tags = await self._tags.get(remote, self._client(remote).tags, since=since)
+            versions = (tag.replace("_", "+") if chart else tag for tag in tags if admits(tag))
+            return await asyncio.to_thread(constraint.highest, versions)
+
+        version = await self._highest.get((remote, wanted, pattern, chart), choose, since=since)
+        if version is None:
+            raise web.FetchError(f"no tag of {remote.address} matches '{wanted}'", 404)
+        return version.replace("+", "_")
+
+    async def digest(self, remote: Remote, tag: str, since: float) -> str:
+        client = self._client(remote)
+        return await self._digests.get((remote, tag), lambda: client.digest(tag), since=since)
+
+    async def manifest(self, remote: Remote, digest: str) -> Manifest:
+        client = self._client(remote)
+        return await self._manifests.get((remote, digest), lambda: client.manifest(digest))
+
+    async def verify(self, remote: Remote, digest: str, keys: tuple[bytes, ...]) -> None:
+        client = self._client(remote)
+        await self._verified.get(
+            (remote, digest, keys), lambda: cosign.verify(client, digest, keys)
+        )
+
+    async def layer(self, remote: Remote, layer: Descriptor, limit: int) -> Blob:
+        async def download() -> Blob:
+            async with self._client(remote).blob(layer.digest) as response:
+                return await self._store.add(web.chunks(response, limit), layer.digest)
+
+        key = (remote, layer.digest, limit)
+        return await self._blobs.get(key, download, usable=self._store.holds)
+
+    async def repacked(self, layer: Blob, ignore: str | None) -> Blob:
+        """A layer's files without those that are ignored."""
+
+        async def repack() -> Blob:
+            with self._store.scratch() as folder:
+                source, target = self._store.path(layer.digest), folder / "artifact"
+                limits = self._store.limits
+                await self._workers.run(
+                    trees.repack, source, folder / "tree", target, ignore, limits
+                )
+                return await self._store.adopt(target)
+
+        return await self._blobs.get((layer, ignore), repack, usable=self._store.holds)
+
+    def _client(self, remote: Remote) -> Registry:
+        client = self._clients.last(remote)
+        client = client or Registry(self._web, remote.address, remote.access, remote.insecure)
+        self._clients.put(remote, client)
+        return client
+
+
+def first_layer(manifest: Manifest, *media_types: str) -> Descriptor:
+    """The first layer of one of the types, or of any if none is given."""
+    for layer in manifest.layers:
+        if not media_types or layer.media_type in media_types:
+            return layer
+    if manifest.children:
+        message = f"{manifest.digest} is an image index, which is not supported; name a manifest"
+    else:
+        wanted = f" with media type '{media_types[0]}'" if media_types else ""
+        message = f"{manifest.digest} has no layer{wanted}"
+    raise Failure("OCIArtifactLayerOperationFailed", message)

@@ -1,0 +1,215 @@
+"""Gets a chart from any kind of source, and builds its dependencies and values files into it."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from trimtab.artifacts import archives, charts, oci, web
+from trimtab.artifacts.access import Access
+from trimtab.artifacts.charts import Dependency, Files, Identity
+from trimtab.artifacts.index import Listed
+from trimtab.artifacts.oci import Registries, Remote
+from trimtab.artifacts.registry import Address
+from trimtab.artifacts.repositories import Repositories, Repository
+from trimtab.artifacts.shared import Shared
+from trimtab.artifacts.store import Blob, Store, touch
+from trimtab.artifacts.worker import Workers
+from trimtab.compat import semver
+from trimtab.errors import Failure
+
+_MAX_DEPENDENCIES = 200
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class OciRepository:
+    """A HelmRepository of type `oci`: each chart is a repository below its URL."""
+
+    url: str
+    insecure: bool
+    timeout: float
+    # Credentials can differ from path to path.
+    access: Callable[[Address], Awaitable[Access]]
+
+    async def remote(self, chart: str) -> Remote:
+        address = Address.parse(f"{self.url.rstrip('/')}/{chart}")
+        return Remote(address, await self.access(address), self.insecure)
+
+
+# Finds how to reach the repository that a dependency names by URL.
+Locate = Callable[[str], Awaitable[Repository | OciRepository]]
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    values_files: tuple[str, ...] = ()
+    ignore_missing: bool = False
+    # Replaces the version's build metadata.
+    build: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Chart:
+    blob: Blob
+    name: str
+    version: str
+    packaged: bool = False
+    values_files: list[str] = field(default_factory=list)
+
+
+class Charts:
+    def __init__(
+        self, store: Store, repositories: Repositories, registries: Registries, workers: Workers
+    ) -> None:
+        self._store = store
+        self._limits = store.limits
+        self._repositories = repositories
+        self._registries = registries
+        self._workers = workers
+        self._identities: Shared[Identity] = Shared()
+        self._trees: Shared[Path] = Shared()
+        self._built: Shared[Chart] = Shared()
+        # A chart is in memory while it is read or packed.
+        self._building = asyncio.Semaphore(2)
+
+    async def from_index(self, repository: Repository, listed: Listed, since: float) -> Chart:
+        if listed.url.startswith("oci://"):
+            # Some indexes are only a table of contents for a public registry.
+            url, _, tag = listed.url.rpartition(":")
+            address = Address.parse(url if "/" not in tag else listed.url)
+            remote = Remote(address, Access(tls=repository.access.tls.anonymous()), False)
+            async with web.deadline(repository.timeout, address):
+                tag = listed.version if "/" in tag else tag
+                digest = await self._registries.digest(remote, tag.replace("+", "_"), since)
+                return await self.from_registry(remote, digest, listed.name, listed.version)
+        blob = await self._repositories.archive(repository, listed, since)
+        return await self._checked(blob, listed.name, listed.version)
+
+    async def version_in(self, remote: Remote, wanted: str, since: float) -> str:
+        """An exact version is taken at its word, since some registries refuse to list tags."""
+        if semver.complete(wanted):
+            return wanted
+        tag = await self._registries.highest(remote, wanted or "*", since, chart=True)
+        return tag.replace("_", "+")
+
+    async def from_registry(self, remote: Remote, digest: str, name: str, version: str) -> Chart:
+        manifest = await self._registries.manifest(remote, digest)
+        layer = oci.first_layer(manifest, oci.CHART_LAYER, oci.LEGACY_CHART_LAYER)
+        blob = await self._registries.layer(remote, layer, self._limits.chart_size)
+        return await self._checked(blob, name, version)
+
+    async def inspect(self, blob: Blob) -> Identity:
+        path = self._store.path(blob.digest)
+        return await self._identities.get(
+            blob.digest, lambda: asyncio.to_thread(charts.inspect, path, self._limits)
+        )
+
+    async def customised(self, chart: Chart, recipe: Recipe) -> Chart:
+        """A pulled chart, whose values files lie inside it."""
+
+        async def build() -> Chart:
+            async with self._building:
+                path = self._store.path(chart.blob.digest)
+                files = await asyncio.to_thread(charts.read_archive, path, self._limits)
+                return await self._package(files, dict(files), chart.version, recipe)
+
+        if not recipe.values_files:
+            return chart
+        return await self._built.get(
+            (chart.blob, chart.version, recipe), build, usable=self._stored
+        )
+
+    async def identity_in(self, source: Blob, path: str) -> Identity:
+        async def read() -> Identity:
+            tree = await self._tree(source)
+            async with self._building:
+                files = await asyncio.to_thread(charts.read, tree, path, self._limits)
+            return charts.identity(files)
+
+        return await self._identities.get((source, path), read)
+
+    async def from_tree(self, source: Blob, path: str, recipe: Recipe, locate: Locate) -> Chart:
+        """The chart at a path of a source's artifact, whose values files lie anywhere in that."""
+        chart = await self.identity_in(source, path)
+        tree = await self._tree(source)
+
+        def missing() -> list[Dependency]:
+            return charts.missing_dependencies(charts.read(tree, path, self._limits), self._limits)
+
+        async with self._building:
+            needed = await asyncio.to_thread(missing)
+        if len(needed) > _MAX_DEPENDENCIES:
+            message = f"the chart has more than {_MAX_DEPENDENCIES} dependencies"
+            raise Failure("DependencyBuildError", message, permanent=True)
+        # Each asker fetches with its own credentials. Only the packing is shared.
+        since = time.monotonic()
+        fetched: dict[Dependency, Blob] = {}
+        for dependency in needed:
+            if dependency.repository and not dependency.repository.startswith("file://"):
+                with charts.adding(dependency):
+                    fetched[dependency] = await self._dependency(dependency, locate, since)
+
+        async def build() -> Chart:
+            stored = {dependency: self._store.path(b.digest) for dependency, b in fetched.items()}
+            async with self._building:
+                files = await asyncio.to_thread(
+                    charts.assemble, tree, path, needed, stored, self._limits
+                )
+                values = await asyncio.to_thread(
+                    charts.read_values, tree, list(recipe.values_files), self._limits
+                )
+                return await self._package(files, values, chart.version, recipe)
+
+        key = (source, path, recipe, tuple(fetched.values()))
+        return await self._built.get(key, build, usable=self._stored)
+
+    async def _dependency(self, dependency: Dependency, locate: Locate, since: float) -> Blob:
+        name, wanted = dependency.name, dependency.version
+        if dependency.repository.startswith(("@", "alias:")):
+            message = "a repository alias is not supported; give its URL"
+            raise Failure("DependencyBuildError", message, permanent=True)
+        repository = await locate(dependency.repository)
+        if isinstance(repository, Repository):
+            _, index = await self._repositories.refresh(repository, since)
+            return (await self.from_index(repository, await index.select(name, wanted), since)).blob
+        remote = await repository.remote(name)
+        async with web.deadline(repository.timeout, remote.address):
+            version = await self.version_in(remote, wanted, since)
+            digest = await self._registries.digest(remote, version.replace("+", "_"), since)
+            return (await self.from_registry(remote, digest, name, version)).blob
+
+    async def _checked(self, blob: Blob, name: str, version: str) -> Chart:
+        await self.inspect(blob)
+        return Chart(blob, name, version)
+
+    def _stored(self, chart: Chart) -> bool:
+        return self._store.holds(chart.blob)
+
+    async def _package(self, files: Files, values: Files, version: str, recipe: Recipe) -> Chart:
+        paths = list(recipe.values_files)
+        used = await asyncio.to_thread(
+            charts.replace_values, files, values, paths, recipe.ignore_missing
+        )
+        version = charts.with_build(version, recipe.build)
+        with self._store.scratch() as folder:
+            target = folder / "chart"
+            made = await asyncio.to_thread(charts.package, files, version, target, self._limits)
+            return Chart(await self._store.adopt(target), made.name, version, True, used)
+
+    async def _tree(self, source: Blob) -> Path:
+        """A source's files, unpacked once for all of its charts."""
+        tree = self._store.tree_path(source.digest)
+
+        async def unpack() -> Path:
+            with self._store.scratch() as folder:
+                archive = self._store.path(source.digest)
+                await self._workers.run(archives.unpack, archive, folder / "tree", self._limits)
+                try:
+                    (folder / "tree").rename(tree)
+                except OSError:
+                    if not touch(tree):  # Otherwise another process was faster.
+                        raise
+            return tree
+
+        return tree if touch(tree) else await self._trees.get(tree, unpack, usable=touch)

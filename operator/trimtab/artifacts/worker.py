@@ -1,0 +1,77 @@
+"""Runs one heavy function in a process of its own, which ends with it.
+
+The event loop stays free, the memory goes back to the system, cancelling kills the work with all
+that it started, and at rest no process is left. Arguments travel by pipe, never by command line.
+"""
+
+import asyncio
+import contextlib
+import os
+import pickle
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+from trimtab.errors import Failure
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Workers:
+    def __init__(self, count: int) -> None:
+        self._slots = asyncio.Semaphore(count)
+
+    async def run(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        async with self._slots:
+            return await run(function, *args, **kwargs)
+
+
+async def run(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"),
+        env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])},
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        start_new_session=True,
+    )
+    assert process.stdin and process.stdout
+    try:
+        process.stdin.write(pickle.dumps((function, args, kwargs)))
+        answer = await process.stdout.read()
+    finally:
+        if process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+        process.stdin.close()
+        await process.wait()
+    try:
+        result: T | Failure = pickle.loads(answer)
+    except (EOFError, pickle.UnpicklingError):
+        raise Failure("Failed", "a worker process died; it may have run out of memory") from None
+    if isinstance(result, Failure):
+        raise result
+    return result
+
+
+def serve() -> None:
+    function, args, kwargs = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    try:
+        result = function(*args, **kwargs)
+    except Failure as failure:
+        result = failure
+    except OSError as error:
+        result = Failure("StorageOperationFailed", f"cannot write the artifact: {error.strerror}")
+    pickle.dump(result, sys.stdout.buffer)
+    sys.stdout.buffer.flush()
+    os._exit(0)
+
+
+def _end_with_parent() -> None:
+    # The pipe closes however the operator dies.
+    os.read(0, 1)
+    os.killpg(0, signal.SIGKILL)

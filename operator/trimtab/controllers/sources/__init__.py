@@ -1,0 +1,1 @@
+"""The controllers of HelmRepository, HelmChart, OCIRepository and GitRepository."""

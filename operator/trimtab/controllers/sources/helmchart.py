@@ -1,0 +1,155 @@
+"""A HelmChart's artifact is a chart archive.
+
+As in Flux, it is made anew only when the spec or the chart's version changes: new content under an
+old version changes nothing.
+"""
+
+import posixpath
+from dataclasses import replace
+from functools import partial
+
+from trimtab.api.kinds import GIT_REPOSITORY, HELM_REPOSITORY
+from trimtab.api.sources import HelmChartSpec, HelmRepositorySpec
+from trimtab.artifacts import cosign, web
+from trimtab.artifacts.charts import with_build
+from trimtab.artifacts.packaging import Chart, OciRepository, Recipe
+from trimtab.artifacts.repositories import Repository
+from trimtab.compat import semver
+from trimtab.controllers.sources import credentials
+from trimtab.controllers.sources.attempt import Attempt, Fetched, failing_as, unsupported
+from trimtab.errors import Failure
+from trimtab.kube.objects import Object, Ref
+
+
+async def fetch(attempt: Attempt, spec: HelmChartSpec) -> Fetched:
+    if spec.source_ref.kind == "Bucket":
+        raise unsupported("spec.sourceRef.kind 'Bucket'")
+    kind = GIT_REPOSITORY if spec.source_ref.kind == "GitRepository" else HELM_REPOSITORY
+    source = await attempt.source(kind, spec.source_ref.name)
+    build = str(attempt.generation) if spec.values_files else ""
+    recipe = Recipe(tuple(spec.values_files), spec.ignore_missing_values_files, build)
+    with failing_as("ChartPullError"):
+        if source["spec"].get("type") == "oci":
+            return await _from_registry(attempt, spec, source, recipe)
+        if spec.verify:
+            message = "spec.verify works only for a chart from a HelmRepository of type oci"
+            raise cosign.unverified(message, permanent=True)
+        revision = attempt.artifact_of(source)["revision"]
+        chart = _kept(attempt, spec)
+        if not chart or attempt.status.get("observedSourceArtifactRevision") != revision:
+            get = _from_git if kind is GIT_REPOSITORY else _from_index
+            chart = await get(attempt, spec, source, recipe)
+    return _fetched(chart, revision)
+
+
+async def _from_index(
+    attempt: Attempt, spec: HelmChartSpec, source: Object, recipe: Recipe
+) -> Chart:
+    fetchers = attempt.fetchers
+    index = await fetchers.repositories.open(await attempt.content_of(source))
+    listed = await index.select(spec.chart, spec.version)
+    if kept := _kept(attempt, spec, with_build(listed.version, recipe.build)):
+        return kept
+    repository = await credentials.index_repository(
+        attempt, HelmRepositorySpec.parse(source["spec"])
+    )
+    chart = await fetchers.charts.from_index(repository, listed, attempt.since())
+    return await fetchers.charts.customised(chart, recipe)
+
+
+async def _from_registry(
+    attempt: Attempt, spec: HelmChartSpec, source: Object, recipe: Recipe
+) -> Fetched:
+    exact = bool(semver.complete(spec.version))
+    if exact and not spec.verify and (kept := _kept(attempt, spec)):
+        return _fetched(kept)
+    keys = await credentials.trusted_keys(attempt, spec.verify) if spec.verify else ()
+    repository = credentials.oci_repository(attempt, HelmRepositorySpec.parse(source["spec"]))
+    remote = await repository.remote(spec.chart)
+    charts, registries = attempt.fetchers.charts, attempt.fetchers.registries
+    since = attempt.since(spec.interval)
+    async with web.deadline(repository.timeout, remote.address):
+        version = await charts.version_in(remote, spec.version, since)
+        chart = _kept(attempt, spec, with_build(version, recipe.build))
+        # What is served must be what was verified, so a signed chart follows its tag.
+        if keys or not chart:
+            digest = await registries.digest(remote, version.replace("+", "_"), since)
+            if keys:
+                with failing_as("VerificationError"):
+                    await registries.verify(remote, digest, keys)
+            name = posixpath.basename(spec.chart)
+            chart = await charts.from_registry(remote, digest, name, version)
+            chart = await charts.customised(chart, recipe)
+    verified = f"verified signature of version {version}" if keys else ""
+    return replace(_fetched(chart), verified=verified, polls=bool(keys) or not exact)
+
+
+async def _from_git(attempt: Attempt, spec: HelmChartSpec, source: Object, recipe: Recipe) -> Chart:
+    charts = attempt.fetchers.charts
+    if spec.reconcile_strategy == "Revision":
+        commit = attempt.artifact_of(source)["revision"].rpartition(":")[2][:12]
+        recipe = replace(recipe, build=".".join(filter(None, (commit, recipe.build))))
+    files = await attempt.content_of(source)
+    found = await charts.identity_in(files, spec.chart)
+    kept = _kept(attempt, spec, with_build(found.version, recipe.build))
+    if kept and kept.name == found.name:
+        return kept
+    return await charts.from_tree(files, spec.chart, recipe, partial(_locate, attempt))
+
+
+async def _locate(attempt: Attempt, url: str) -> Repository | OciRepository:
+    """A dependency signs in as the HelmRepository with its URL does, if the namespace has one."""
+    every = Ref.to(HELM_REPOSITORY, attempt.turn.ref.namespace)
+    attempt.turn.follow(every, aspect=_spec)
+    fitting = [
+        found
+        for found in attempt.turn.runtime.watch(HELM_REPOSITORY)
+        if found["metadata"]["namespace"] == every.namespace
+        and found["spec"]["url"].rstrip("/") == url.rstrip("/")
+    ]
+    first = min(fitting, key=lambda found: found["metadata"]["name"], default=None)
+    if not url.startswith(("http://", "https://", "oci://")):
+        message = "its repository must be an http://, https://, oci:// or file:// URL"
+        raise Failure("DependencyBuildError", message, permanent=True)
+    spec = HelmRepositorySpec.parse(first["spec"] if first else {"url": url})
+    if url.startswith("oci://"):
+        return credentials.oci_repository(attempt, spec)
+    return await credentials.index_repository(attempt, spec)
+
+
+def _spec(source: Object) -> object:
+    return source["spec"]
+
+
+def _kept(attempt: Attempt, spec: HelmChartSpec, version: str | None = None) -> Chart | None:
+    if (blob := attempt.kept(version)) is None:
+        return None
+    return Chart(
+        blob,
+        attempt.status.get("observedChartName", ""),
+        attempt.status["artifact"]["revision"],
+        packaged=bool(spec.values_files) or spec.source_ref.kind == "GitRepository",
+        values_files=attempt.status.get("observedValuesFiles") or [],
+    )
+
+
+def _fetched(chart: Chart, source_revision: str = "") -> Fetched:
+    verb, reason = (
+        ("packaged", "ChartPackageSucceeded")
+        if chart.packaged
+        else ("pulled", "ChartPullSucceeded")
+    )
+    merged = f" and merged values files [{' '.join(chart.values_files)}]" * bool(chart.values_files)
+    return Fetched(
+        blob=chart.blob,
+        revision=chart.version,
+        file=f"{posixpath.basename(chart.name)}-{chart.version}.tgz",
+        reason=reason,
+        message=f"{verb} '{chart.name}' chart with version '{chart.version}'{merged}",
+        observed={
+            "observedChartName": chart.name,
+            "observedSourceArtifactRevision": source_revision,
+            "observedValuesFiles": chart.values_files,
+        },
+        polls=False,
+    )

@@ -1,0 +1,89 @@
+"""An OCIRepository's artifact is one layer of the manifest that its reference selects.
+
+A tag is resolved once. The signature and the layer are then both taken by that digest.
+"""
+
+from dataclasses import replace
+
+from trimtab.api.sources import OCIRepositorySpec
+from trimtab.artifacts import oci, web
+from trimtab.artifacts.oci import Remote
+from trimtab.artifacts.registry import Address
+from trimtab.artifacts.store import Blob, is_digest
+from trimtab.controllers.sources import credentials
+from trimtab.controllers.sources.attempt import Attempt, Fetched, failing_as, unsupported
+from trimtab.errors import Failure
+
+
+async def fetch(attempt: Attempt, spec: OCIRepositorySpec) -> Fetched:
+    if spec.provider != "generic":
+        raise unsupported(f"spec.provider '{spec.provider}'")
+    keys = await credentials.trusted_keys(attempt, spec.verify) if spec.verify else ()
+    remote = await _remote(attempt, spec)
+    registries = attempt.fetchers.registries
+    with failing_as("OCIArtifactPullFailed"):
+        async with web.deadline(spec.timeout, remote.address):
+            revision = await _revision(attempt, spec, remote)
+            digest = revision.rpartition("@")[2]
+            if keys:
+                with failing_as("VerificationError"):
+                    await registries.verify(remote, digest, keys)
+            if blob := attempt.kept(revision):
+                metadata = attempt.status["artifact"].get("metadata") or {}
+            else:
+                blob, metadata = await _pull(attempt, spec, remote, digest)
+    return Fetched(
+        blob=blob,
+        revision=revision,
+        file=f"{digest}.tar.gz",
+        message=f"stored artifact for digest '{revision}'",
+        verified=f"verified signature of revision {revision}" if keys else "",
+        metadata=metadata,
+        observed={
+            "observedIgnore": spec.ignore,
+            "observedLayerSelector": spec.layer_selector.to_dict(),
+        },
+    )
+
+
+async def _remote(attempt: Attempt, spec: OCIRepositorySpec) -> Remote:
+    address = Address.parse(spec.url)
+    account = spec.service_account_name
+    access = replace(
+        await credentials.registry_login(attempt, address, spec.secret_ref, account),
+        tls=await credentials.tls(attempt, spec.cert_secret_ref),
+        proxy=await credentials.proxy(attempt, spec.proxy_secret_ref),
+    )
+    return Remote(address, access, spec.insecure)
+
+
+async def _revision(attempt: Attempt, spec: OCIRepositorySpec, remote: Remote) -> str:
+    ref, registries = spec.ref, attempt.fetchers.registries
+    since = attempt.since(spec.interval)
+    if ref.digest:
+        if not is_digest(ref.digest):
+            message = f"spec.ref.digest '{ref.digest}' is not of the form sha256:HEX"
+            raise Failure("URLInvalid", message, permanent=True)
+        return ref.digest
+    tag = ref.tag or "latest"
+    if ref.semver:
+        chart = spec.layer_selector.media_type == oci.CHART_LAYER
+        pattern = ref.semver_filter or ""
+        tag = await registries.highest(remote, ref.semver, since, pattern=pattern, chart=chart)
+    return f"{tag}@{await registries.digest(remote, tag, since)}"
+
+
+async def _pull(
+    attempt: Attempt, spec: OCIRepositorySpec, remote: Remote, digest: str
+) -> tuple[Blob, dict[str, str]]:
+    fetchers, selector = attempt.fetchers, spec.layer_selector
+    manifest = await fetchers.registries.manifest(remote, digest)
+    layer = oci.first_layer(manifest, *filter(None, [selector.media_type]))
+    is_chart, limits = layer.media_type == oci.CHART_LAYER, fetchers.store.limits
+    limit = limits.chart_size if is_chart else limits.artifact_size
+    blob = await fetchers.registries.layer(remote, layer, limit)
+    if is_chart:
+        await fetchers.charts.inspect(blob)
+    if selector.operation == "extract":
+        blob = await fetchers.registries.repacked(blob, spec.ignore)
+    return blob, manifest.annotations
