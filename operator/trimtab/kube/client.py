@@ -190,8 +190,10 @@ class Kube:
         page = await self._call("GET", ref, query=query, collection=True)
         return str(page["metadata"].get("resourceVersion", ""))
 
-    async def changes(self, ref: Ref, since: str) -> AsyncIterator[Object]:
-        """Metadata-only watch events of ref's kind, until the server ends the watch."""
+    async def changes(
+        self, ref: Ref, since: str, *, metadata_only: bool = True
+    ) -> AsyncIterator[Object]:
+        """Watch events of ref's kind, until the server ends the watch."""
         query = {
             "watch": "true",
             "resourceVersion": since,
@@ -199,7 +201,7 @@ class Kube:
             "timeoutSeconds": str(WATCH_SECONDS),
         }
         path = (await self.discovery.resource(ref)).path(ref.namespace)
-        headers = self._identity() | {"Accept": _METADATA.format("")}
+        headers = self._identity() | ({"Accept": _METADATA.format("")} if metadata_only else {})
         async for event in self.transport.stream(path, query, headers):
             if event["type"] == "ERROR":
                 status = event["object"]

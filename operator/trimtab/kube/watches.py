@@ -1,6 +1,6 @@
 """Shared watches: one stream per identity and kind, however many objects are followed.
 
-A stream carries metadata only and stores nothing; it tells a subscriber when to read again.
+A stream carries little but metadata and stores nothing; it tells a subscriber when to read again.
 Subscribe first and read second, and no change is missed: whenever a stream cannot vouch for a
 stretch of time, it tells all of its subscribers.
 """
@@ -31,6 +31,8 @@ class Change:
 
     metadata: Object | None = None
     deleted: bool = False
+    # The whole object, for the kinds whose last state matters after they are gone.
+    whole: Object | None = None
 
 
 class Subscription:
@@ -125,17 +127,20 @@ class _Stream:
         scope = await self._kube.discovery.served(self._scope)
         if scope is None:
             raise UnknownKind(self._scope)
+        # A Job's TTL can delete it the moment it ends, and then only the watch tells how it did.
+        whole = (scope.group, scope.kind) == ("batch", "Job")
         since = await self._kube.current_version(scope)
         for subscription in self._all():
             subscription.notify(Change())
         # An idle stream lasts until the server ends it, so back-to-back waits share one.
         while self._subscribers:
             started = time.monotonic()
-            async for event in self._kube.changes(scope, since):
+            async for event in self._kube.changes(scope, since, metadata_only=not whole):
                 metadata = event["object"]["metadata"]
                 since = metadata["resourceVersion"]
                 if event["type"] != "BOOKMARK":
-                    self._deliver(Change(metadata, deleted=event["type"] == "DELETED"), metadata)
+                    obj = event["object"] if whole else None
+                    self._deliver(Change(metadata, event["type"] == "DELETED", obj), metadata)
             if time.monotonic() - started < 1:
                 await asyncio.sleep(0.2)
 

@@ -1,0 +1,46 @@
+"""Taking over the fields that earlier appliers own, so that dropping one removes it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from trimtab.engine.repairs import is_secret
+from trimtab.kube.objects import Object
+
+# Says whether an entry of `managedFields` was written by an earlier form of this owner.
+Predecessor = Callable[[Object], bool]
+
+
+def take_over(live: Object, manager: str, predecessor: Predecessor) -> list[Object] | None:
+    """`managedFields` with all of ours in one Apply entry, or None if that is how they stand."""
+    ours: list[Object] = []
+    others: list[Object] = []
+    for entry in live["metadata"].get("managedFields") or ():
+        mine = not entry.get("subresource") and (
+            entry.get("manager") == manager or predecessor(entry)
+        )
+        (ours if mine else others).append(entry)
+    fields: Object = {}
+    for entry in ours:
+        _unite(fields, entry.get("fieldsV1") or {})
+    strings = fields.pop("f:stringData", None) if is_secret(live) else None
+    if strings:
+        _unite(fields, {"f:data": strings})
+    elif all((entry.get("manager"), entry["operation"]) == (manager, "Apply") for entry in ours):
+        return None
+    united = {
+        "manager": manager,
+        "operation": "Apply",
+        "apiVersion": live["apiVersion"],
+        "fieldsType": "FieldsV1",
+        "fieldsV1": fields,
+    }
+    return [united, *others]
+
+
+def _unite(into: dict[str, Any], fields: dict[str, Any]) -> None:
+    for key, inner in fields.items():
+        # An empty node is a member itself, which needs saying once it has children.
+        was_leaf = into.get(key) == {}
+        _unite(into.setdefault(key, {}), inner)
+        if into[key] and (was_leaf or not inner):
+            into[key]["."] = {}

@@ -1,0 +1,28 @@
+"""Requests side by side. A failure never leaves a sibling's request in flight."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar, cast
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_AT_ONCE = 12
+
+
+async def each(items: Iterable[Item], work: Callable[[Item], Awaitable[Result]]) -> list[Result]:
+    """The results in order. All of the work runs, and then the first failure is raised."""
+    todo = list(items)
+    if len(todo) < 2:
+        return [await work(item) for item in todo]
+    room = asyncio.Semaphore(_AT_ONCE)
+
+    async def bounded(item: Item) -> Result:
+        async with room:
+            return await work(item)
+
+    results = await asyncio.gather(*map(bounded, todo), return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return cast(list[Result], results)
