@@ -47,6 +47,7 @@ _INTEGER = re.compile(
     r"|0[oO]?(?P<octal>[0-7]+)|(?P<decimal>0|[1-9][0-9]{0,19}))"
 )
 _BASES = {"hex": 16, "binary": 2, "octal": 8, "decimal": 10}
+_SIGNED_BASES = {Dialect.HELM: ("0b",), Dialect.KUSTOMIZE: ("0b", "0o")}
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _FRACTION = re.compile(r"\.[0-9]+(_[0-9]+)*([eE][-+]?[0-9]+(_[0-9]+)*)?")
 _TIME = re.compile(
@@ -65,14 +66,17 @@ def resolve(text: str, dialect: Dialect) -> Scalar:
         return text
     if dialect is Dialect.KUSTOMIZE and (time := timestamp(text)):
         return time
-    number = _number(text)
+    number = _number(text, dialect)
     return text if number is None else number
 
 
-def _number(text: str) -> int | float | None:
+def _number(text: str, dialect: Dialect) -> int | float | None:
     digits = text.replace("_", "")
     if text[0] == "." and not _FRACTION.fullmatch(text):
         return None
+    # By an accident of go-yaml, a sign may also follow the base: 0b-1.
+    if digits[2:3] in ("+", "-") and digits.startswith(_SIGNED_BASES[dialect]):
+        digits = digits[2] + digits[:2] + digits[3:]
     if match := _INTEGER.fullmatch(digits):
         base = str(match.lastgroup)
         integer = int(match["sign"] + match[base], _BASES[base])

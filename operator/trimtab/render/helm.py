@@ -68,7 +68,7 @@ class HelmRenderer:
             "HELM_MEMORY_DRIVER_DATA": await _history(request),
         }
         if chart.schema_references and not request.skip_schema_validation:
-            self._check_schemas(chart, reason)
+            await self._check_schemas(chart, reason)
             environment |= {k: v for k, v in os.environ.items() if k.upper() in _NETWORK_SETTINGS}
         archive: Path | bytes = chart.path
         if values.integers:
@@ -104,19 +104,13 @@ class HelmRenderer:
             arguments.append("--enable-dns")
         return arguments
 
-    def _check_schemas(self, chart: Chart, reason: str) -> None:
-        for address in sorted(chart.schema_references):
-            if not schemas.is_remote(address):
-                why = "which is outside the chart"
-            elif self.no_remote_schemas:
-                why = "and the operator runs with --no-remote-schemas"
-            else:
-                continue
-            raise Failure(
-                reason,
-                f"the chart's values schema refers to {address[:500]}, {why}; "
-                "set disableSchemaValidation to go on without the schema",
-            )
+    async def _check_schemas(self, chart: Chart, reason: str) -> None:
+        try:
+            await schemas.check(chart.schema_references, allow_remote=not self.no_remote_schemas)
+        except schemas.SchemaRefused as refusal:
+            way_out = "set disableSchemaValidation to go on without the schema"
+            message = f"the chart's values schema refers to {refusal}; {way_out}"
+            raise Failure(reason, message) from None
 
 
 async def _history(request: RenderRequest) -> bytes:

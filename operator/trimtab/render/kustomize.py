@@ -4,11 +4,14 @@ Only the kustomization is written to disk. The objects, which hold Secrets, stay
 """
 
 import asyncio
+import contextlib
 import tempfile
 from pathlib import Path
 
+from yaml.events import ScalarEvent
+
 from trimtab.api.helmrelease import Kustomize
-from trimtab.compat import goemit
+from trimtab.compat import goemit, goyaml
 from trimtab.render import process
 from trimtab.render.manifests import Object, parse_manifest
 
@@ -37,6 +40,24 @@ async def kustomize(program: Path, objects: list[Object], spec: Kustomize) -> li
         if metadata.get("generateName") and _UNNAMED in metadata.get("name", ""):
             del metadata["name"]
     return patched
+
+
+def annotations_as_written(text: str) -> dict[str, str]:
+    """Return a document's annotations as kustomize takes them: an unquoted 1.10 is "1.10"."""
+    reader = goyaml.Reader(text + "\n", goyaml.Dialect.KUSTOMIZE)
+    written = {}
+    with contextlib.suppress(goyaml.YamlError, StopIteration):
+        node = next(reader.documents())
+        for wanted in ("metadata", "annotations"):
+            entries = reader.entries(node)
+            while (entry := next(entries))[0] != wanted:
+                reader.skip(entry[1])
+            node = entry[1]
+        for key, value in reader.entries(node):
+            if isinstance(value, ScalarEvent) and not value.style:
+                written[key] = value.value
+            reader.skip(value)
+    return written
 
 
 def _stream(objects: list[Object]) -> bytes:

@@ -9,7 +9,6 @@ import asyncio
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from trimtab import programs
@@ -19,7 +18,7 @@ from trimtab.compat import goemit
 from trimtab.compat.goyaml import Dialect
 from trimtab.errors import Failure
 from trimtab.render import process
-from trimtab.render.kustomize import kustomize
+from trimtab.render.kustomize import annotations_as_written, kustomize
 from trimtab.render.manifests import Object, documents, install_rank, parse_document
 from trimtab.render.values import Values, scalars
 
@@ -72,7 +71,7 @@ async def post_render(record: Mapping[str, Any], how: PostRendering, values: Val
     untouched, changed = (hooks, []) if how.strategy == "nohooks" else ([], hooks)
     size = len(manifest) + sum(len(hook["manifest"]) for hook in changed)
     try:
-        groups = await process.off_loop(size, lambda: _read(manifest, changed, how.strategy))
+        groups = await process.off_loop(size, lambda: _read(manifest, changed, how))
         for number, renderer in enumerate(how.renderers):
             if (spec := renderer.kustomize) and (spec.patches or spec.images):
                 groups = [await _patch(group, spec, number) for group in groups if group]
@@ -82,13 +81,16 @@ async def post_render(record: Mapping[str, Any], how: PostRendering, values: Val
     return await process.off_loop(size, lambda: _assemble(everything, untouched, how))
 
 
-def _read(manifest: str, hooks: list[dict[str, Any]], strategy: str) -> list[list[_Document]]:
+def _read(manifest: str, hooks: list[dict[str, Any]], how: PostRendering) -> list[list[_Document]]:
     def parse(template: str, text: str) -> list[_Document]:
-        return [_Document(template, o) for o in parse_document(text, template, Dialect.KUSTOMIZE)]
+        objects = parse_document(text, template, Dialect.KUSTOMIZE)
+        if how.renderers and len(objects) == 1 and _annotations(objects[0]):
+            _add(objects[0], "annotations", annotations_as_written(text))
+        return [_Document(template, obj) for obj in objects]
 
     ordinary = [d for template, text in documents(manifest) for d in parse(template, text)]
     hooked = [d for hook in hooks for d in parse(hook["path"], hook["manifest"])]
-    return [ordinary + hooked] if strategy == "combined" else [hooked, ordinary]
+    return [ordinary + hooked] if how.strategy == "combined" else [hooked, ordinary]
 
 
 async def _patch(group: list[_Document], spec: Kustomize, number: int) -> list[_Document]:
@@ -96,7 +98,7 @@ async def _patch(group: list[_Document], spec: Kustomize, number: int) -> list[_
     for template, obj in group:
         _add(obj, "annotations", {_TEMPLATE: template})
     objects = [document.object for document in group]
-    program: Path = await asyncio.to_thread(programs.find, "kustomize")
+    program = await asyncio.to_thread(programs.find, "kustomize")
     try:
         patched = await kustomize(program, objects, spec)
     except process.ProcessError as error:
@@ -117,8 +119,8 @@ def _assemble(
     common = how.common_metadata or Metadata()
     texts, objects, hooks = [], [], list(untouched_hooks)
     for template, obj in sorted(everything, key=lambda d: (install_rank(d[1]["kind"]), d[0])):
-        _add(obj, "labels", {**(common.labels or {}), **how.origin_labels})
-        _add(obj, "annotations", common.annotations or {})
+        _add(obj, "labels", {**common.labels, **how.origin_labels})
+        _add(obj, "annotations", common.annotations)
         if not _annotations(obj):
             del obj["metadata"]["annotations"]
         if _HOOK not in _annotations(obj):

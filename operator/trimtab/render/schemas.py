@@ -5,12 +5,20 @@ operator's disk, never the chart (helm/helm `pkg/chart/common/util/jsonschema.go
 Schema drafts disagree on what a reference means, the less safe reading is the one reported.
 """
 
+import asyncio
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
-from urllib.parse import urldefrag, urljoin
+from urllib.parse import urldefrag, urljoin, urlsplit
+from urllib.request import getproxies, proxy_bypass
 
+import aiohttp
+
+MAX_REMOTE_SCHEMAS = 100
+MAX_REMOTE_BYTES = 16 * 2**20
+
+_FETCH_SECONDS = 30
 _OWN_ADDRESS = "file:///values.schema.json"
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef", "$schema")
 _BUILT_IN = re.compile(
@@ -20,8 +28,50 @@ _BUILT_IN = re.compile(
 )
 
 
-def is_remote(address: str) -> bool:
-    return address.lower().startswith(("http://", "https://"))
+class SchemaRefused(Exception):
+    """A schema refers to something that Helm must not be asked to load."""
+
+
+async def check(addresses: Iterable[str], *, allow_remote: bool) -> None:
+    """Refuse any file among `addresses`, and any that the remote schemas lead to."""
+    seen: set[str] = set()
+    waiting = set(addresses)
+    deadline = asyncio.get_running_loop().time() + _FETCH_SECONDS
+    while waiting:
+        for address in sorted(waiting):
+            if not address.lower().startswith(("http://", "https://")):
+                raise SchemaRefused(f"{address[:500]}, which is outside the chart")
+            if not allow_remote:
+                raise SchemaRefused(f"{address[:500]}, and --no-remote-schemas is set")
+        seen |= waiting
+        if len(seen) > MAX_REMOTE_SCHEMAS:
+            raise SchemaRefused(f"more than {MAX_REMOTE_SCHEMAS} remote schemas")
+        try:
+            async with asyncio.timeout_at(deadline), aiohttp.ClientSession() as session:
+                found = [await _remote_references(session, address) for address in waiting]
+        except TimeoutError:
+            slow = f"{min(waiting)[:500]}, which did not arrive within {_FETCH_SECONDS} seconds"
+            raise SchemaRefused(slow) from None
+        waiting = set().union(*found) - seen
+
+
+async def _remote_references(session: aiohttp.ClientSession, address: str) -> set[str]:
+    body = bytearray()
+    try:
+        async with session.get(address, proxy=_proxy(address), raise_for_status=True) as response:
+            async for chunk in response.content.iter_any():
+                body += chunk
+                if len(body) > MAX_REMOTE_BYTES:
+                    raise SchemaRefused(f"{address}, which is over {MAX_REMOTE_BYTES >> 20} MiB")
+    except (aiohttp.ClientError, ValueError):
+        return set()  # It may never be needed. If it is, Helm says why it cannot be had.
+    return await asyncio.to_thread(outside_references, bytes(body), address)
+
+
+def _proxy(address: str) -> str | None:
+    # Not aiohttp's trust_env, which would also offer the operator's .netrc to a chart's host.
+    parts = urlsplit(address)
+    return None if proxy_bypass(parts.hostname or "") else getproxies().get(parts.scheme)
 
 
 def outside_references(schema: bytes, address: str = _OWN_ADDRESS) -> set[str]:

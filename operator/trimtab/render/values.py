@@ -4,6 +4,7 @@ Any difference would be an upgrade at takeover, so Flux's accidents are kept too
 `chartutil/values.go`.
 """
 
+import contextlib
 import copy
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -56,7 +57,10 @@ def compose(
                 text = content if isinstance(content, str) else content.decode(errors="replace")
                 result = _merge(result, shared)
                 _set(result, reference, text)
-                given: list[Any] = [text, _set({}, reference, text)]
+                given: list[Any] = [text]
+                # The pieces that commas and quotes make of the text are as secret as the whole.
+                with contextlib.suppress(ValueError):
+                    given.append(_set({}, reference, text))
             else:
                 given = [_read(content)]
                 result = _merge(result, given[0])

@@ -164,3 +164,15 @@ async def test_a_patch_that_fails_is_named_and_shows_no_secret(finish, kustomiza
 
     assert cause in raised.value.message
     assert "hunter2" not in raised.value.message
+
+
+async def test_kustomize_keeps_unquoted_annotations_as_they_were_written(finish):
+    metadata = "{name: a, annotations: {version: 1.10, day: 2024-01-01, scrape: true}}"
+
+    _, rendered = await finish(
+        {"a": f"apiVersion: v1\nkind: ConfigMap\nmetadata: {metadata}"},
+        {"images": [{"name": "app", "newTag": "2"}]},
+    )
+
+    written = {"version": "1.10", "day": "2024-01-01", "scrape": "true"}
+    assert rendered.objects[0]["metadata"]["annotations"] == written

@@ -75,3 +75,13 @@ async def test_references_within_the_schema_need_no_network(render):
 
     with pytest.raises(Failure, match="got string, want integer"):
         await render(archive, {"port": "http"}, options={"no_remote_schemas": True})
+
+
+async def test_a_remote_schema_may_lead_to_another_but_not_to_a_file(render, server, tmp_path):
+    server.documents["/next.json"] = {"$ref": "port.json"}
+    server.documents["/sly.json"] = {"$ref": (tmp_path / "private.json").as_uri()}
+
+    with pytest.raises(Failure, match="got string, want integer"):
+        await render(with_schema(f"{server.url}/next.json"), {"port": "http"})
+    with pytest.raises(Failure, match=r"private\.json, which is outside the chart"):
+        await render(with_schema(f"{server.url}/sly.json"))
