@@ -1,20 +1,32 @@
 PYTHON ?= python3
 # Most tests wait on a control plane, so there is work for more processes than two cores.
 WORKERS ?= 3
+IMAGE ?= trimtab:$(shell sed -n 's/^appVersion: //p' charts/trimtab/Chart.yaml)
+BUILDER ?= $(shell docker info >/dev/null 2>&1 && echo docker || echo buildah)
 BIN := .venv/bin
 VENV := .venv/.installed
 
-.PHONY: test lint demo
+.PHONY: test e2e lint generate image demo
 
 test: $(VENV)
 	$(BIN)/python -c 'from trimtab.programs import PINS, find; list(map(find, PINS))'
 	$(BIN)/pytest -n $(WORKERS) --dist loadfile
+
+e2e: $(VENV)
+	scripts/e2e.sh $(BIN)/pytest
 
 lint: $(VENV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python scripts/generate.py --check
+
+generate: $(VENV)
+	$(BIN)/python scripts/generate.py
+
+image:
+	$(BUILDER) build $(if $(BASE),--build-arg BASE=$(BASE)) --tag $(IMAGE) .
 
 demo: $(VENV)
 	$(BIN)/python examples/demo.py

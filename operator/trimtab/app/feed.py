@@ -18,7 +18,7 @@ import kopf
 from trimtab import metrics
 from trimtab.api.kinds import Kind
 from trimtab.errors import Failure
-from trimtab.kube.transport import WATCH_SECONDS
+from trimtab.kube.transport import WATCH_SECONDS, WATCH_SILENCE
 from trimtab.runtime.manager import Runtime
 from trimtab.runtime.sweep import sweep
 
@@ -127,7 +127,7 @@ class Feed:
         settings.watching.chunk_size = 500
         settings.watching.initial_streaming = False
         settings.watching.server_timeout = WATCH_SECONDS
-        settings.watching.inactivity_timeout = WATCH_SECONDS + 10
+        settings.watching.inactivity_timeout = WATCH_SILENCE
         if selector := self._runtime.options.watch_label_selector:
             for kind in self._kinds.values():
                 settings.watching.label_selectors[kind.group, kind.version, kind.plural] = selector

@@ -44,6 +44,13 @@ class Lease:
         self._seen: Object | None = None
         self._seen_at = _clock()
         self._deadline = float("-inf")
+        self._leading = False
+        self._writing = asyncio.Lock()
+
+    @property
+    def lost(self) -> bool:
+        """Whether it was held, and ended otherwise than by ``release``."""
+        return self._leading and not self.held
 
     @property
     def held(self) -> bool:
@@ -87,7 +94,10 @@ class Lease:
             if not self.held:
                 raise Failure("LeaseLost", f"lost {self._ref}: {cause}")
             try:
-                async with asyncio.timeout(min(_REQUEST_TIMEOUT, self._deadline - _clock())):
+                async with (
+                    asyncio.timeout(min(_REQUEST_TIMEOUT, self._deadline - _clock())),
+                    self._writing,
+                ):
                     await self._renew()
                 cause, pause = "it was not renewed in time", _RENEW_EVERY
             except (Failure, TimeoutError) as error:
@@ -97,10 +107,9 @@ class Lease:
         """Let a standby take over at once. All work must have ended."""
         if not self.held:
             return
-        self._deadline = float("-inf")
+        self._deadline, self._leading = float("-inf"), False
         with contextlib.suppress(Failure, TimeoutError):
-            async with asyncio.timeout(_REQUEST_TIMEOUT):
-                # A renewal that was cancelled in flight may have changed the version.
+            async with asyncio.timeout(_REQUEST_TIMEOUT), self._writing:
                 lease = await self._kube.get(self._ref)
                 if lease is not None and _holder(lease) == self._identity:
                     lease["spec"]["holderIdentity"] = ""
@@ -117,6 +126,7 @@ class Lease:
                 return False
         transitions = lease["spec"].get("leaseTransitions", 0) + 1 if lease else 0
         self._deadline = await self._write(lease, acquireTime=_now(), leaseTransitions=transitions)
+        self._leading = True
         return True
 
     async def _renew(self) -> None:

@@ -1,7 +1,7 @@
 """The life of the operator's process.
 
 No pass starts before the caches are full and the Lease is held, and the Lease is released only
-after the last pass has ended. If any long-lived task ends, the process does.
+after the last pass has ended. If any long-lived task fails, the process does.
 """
 
 import asyncio
@@ -20,6 +20,7 @@ from trimtab.app.feed import Feed
 from trimtab.app.lease import Lease
 from trimtab.app.notifications import Notifier
 from trimtab.app.preflight import check_cluster
+from trimtab.app.removal import Removal
 from trimtab.app.settings import Address, Settings
 from trimtab.kube.client import Kube
 from trimtab.kube.connection import Connection, load_own
@@ -58,6 +59,12 @@ class _Process:
         self._notifier = Notifier(settings.events_addr) if settings.events_addr else None
         controllers.set_up(self._runtime, settings.controllers)
         self._feed = Feed(self._runtime, after_start=self._take_signals)
+        self._removal: Removal | None = None
+        if settings.removal_binding:
+            kinds = (controller.cache.kind for controller in self._runtime.controllers)
+            self._removal = Removal(
+                self._aside, settings.options.namespace, settings.removal_binding, kinds
+            )
         self._leading = metrics.LEADER.labels(settings.leader_election_id)
         self._tasks: list[asyncio.Task[None]] = []
         self._ending = asyncio.Event()
@@ -90,6 +97,8 @@ class _Process:
 
     async def _start(self) -> None:
         runtime = self._runtime
+        if self._removal:
+            self._spawn(self._removal.hold()).add_done_callback(lambda _: self._ending.set())
         await check_cluster(runtime)
         log.info(
             "Running %s on %s",
@@ -116,17 +125,19 @@ class _Process:
         runtime.start()
 
     async def _stop(self) -> None:
-        fenced = self._lease is not None and not self._lease.held
-        await self._runtime.stop(0 if fenced else _DRAIN)
+        lost = self._lease is not None and self._lease.lost
+        await self._runtime.stop(0 if lost else _DRAIN)
         self._leading.set(0)
         if self._lease:
             await self._lease.release()
-        if self._notifier and not fenced:
+        if self._notifier and not lost:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._notifier.flush(), _FLUSH)
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        if self._removal and not lost:
+            await self._removal.finish()
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)

@@ -37,3 +37,4 @@ class Settings:
     events_addr: str
     enable_leader_election: bool
     leader_election_id: str
+    removal_binding: str

@@ -170,6 +170,13 @@ def _limit(name: str, field: str, meaning: str) -> Decorator:
 @_limit("--artifact-max-files", "files", "The most files and folders in an artifact.")
 @_limit("--artifact-max-depth", "depth", "The deepest nesting of folders in an artifact.")
 @_flag("--events-addr", _url, "URL", "", "Also post events to this notification-controller.")
+@_flag(
+    "--removal-binding",
+    _name,
+    "NAME",
+    "",
+    "The ClusterRoleBinding to hold on to, should it be deleted together with the CRDs.",
+)
 @click.option(
     "--log-level",
     type=click.Choice(["trace", "debug", "info", "error"]),

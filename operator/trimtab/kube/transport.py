@@ -18,7 +18,8 @@ from trimtab.kube.errors import ApiError
 _REQUEST = aiohttp.ClientTimeout(total=70, sock_connect=10)
 # The server ends a watch after WATCH_SECONDS, so a longer silence means a dead connection.
 WATCH_SECONDS = 50
-_WATCH = aiohttp.ClientTimeout(sock_connect=10, sock_read=WATCH_SECONDS + 10)
+WATCH_SILENCE = WATCH_SECONDS + 10
+_WATCH = aiohttp.ClientTimeout(sock_connect=10, sock_read=WATCH_SILENCE)
 _THROTTLED_TRIES = 6
 _WARNING = re.compile(r'^299 \S+ "(.*)"')
 

@@ -15,6 +15,7 @@ from typing import Any, Protocol
 
 import orjson
 
+from trimtab import metrics
 from trimtab.compat import goemit
 from trimtab.errors import Failure
 from trimtab.render import integers, process, redaction, schemas
@@ -79,6 +80,7 @@ class HelmRenderer:
                 environment=environment,
                 stdin=goemit.dump(values.data).encode(),
                 deadline=self.deadline,
+                observe=metrics.RENDER_TIME.observe,
             )
         except process.ProcessError as error:
             raise Failure(reason, _explain(str(error), request)) from None

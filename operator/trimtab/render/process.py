@@ -12,6 +12,7 @@ import os
 import resource
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,11 +79,13 @@ async def run(
     environment: Mapping[str, str | bytes] | None = None,
     stdin: bytes = b"",
     deadline: float = DEADLINE,
+    observe: Callable[[float], None] | None = None,
 ) -> bytes:
     """Return what the command prints.
 
     An argument or variable given as bytes is replaced by the path of a memory file that holds
     them. The files are made only once it is this process's turn, so a queue holds no descriptors.
+    ``observe`` is told how long the process ran.
     """
     processes, cores = _limits(asyncio.get_running_loop())
     async with processes, contextlib.AsyncExitStack() as stack:
@@ -103,6 +106,9 @@ async def run(
         variables = {name: text(value) for name, value in (environment or {}).items()}
         source, output, errors = (stack.enter_context(memory_file(c)) for c in (stdin, b"", b""))
         program = Path(arguments[0]).name
+        if observe:
+            started = time.monotonic()
+            stack.callback(lambda: observe(time.monotonic() - started))
         try:
             process = await asyncio.create_subprocess_exec(
                 *arguments,

@@ -51,6 +51,7 @@ class Controller:
         self._results = {kind: metrics.RECONCILES.labels(name, it) for kind, it in _RESULTS.items()}
         self._time = metrics.RECONCILE_TIME.labels(name)
         self._wait = metrics.QUEUE_WAIT.labels(name)
+        metrics.STATUS_CONFLICTS.labels(cache.kind.kind)
         metrics.QUEUE_DEPTH.labels(name).set_function(lambda: self.queue.depth * runtime.working)
         metrics.LONGEST_PASS.labels(name).set_function(lambda: self.queue.longest_running)
 

@@ -10,6 +10,10 @@ FLUX_FINALIZER = "finalizers.fluxcd.io"
 _TRIES = 5
 
 
+def is_ours(name: str) -> bool:
+    return name == FLUX_FINALIZER or name.startswith("trimtab.dev/")
+
+
 def has_finalizer(obj: Object, name: str) -> bool:
     return name in (obj["metadata"].get("finalizers") or ())
 

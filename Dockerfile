@@ -1,0 +1,41 @@
+# Any Debian with Python 3.11 or newer among its packages.
+ARG BASE=docker.io/library/debian:trixie-slim
+
+FROM ${BASE} AS system
+# git and ssh fetch GitRepositories, and ssh refuses a user that has no name. tini reaps what they
+# leave behind.
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
+      ca-certificates git openssh-client python3 tini \
+ && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb \
+ && useradd --uid 65532 --user-group --home-dir /cache --shell /usr/sbin/nologin trimtab \
+ && install --directory --owner trimtab --group trimtab /cache
+
+FROM system AS build
+# A base with a private certificate authority is trusted by every download.
+ENV PIP_CERT=/etc/ssl/certs/ca-certificates.crt SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt
+COPY . /src
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends python3-venv \
+ && python3 -m venv /opt/trimtab \
+ && cd /opt/trimtab \
+ && bin/pip install --no-cache-dir --no-compile --constraint /src/constraints.txt /src \
+ && mkdir programs \
+ && for name in helm kustomize; do \
+      cp "$(bin/python -c "from trimtab.programs import find; print(find('$name'))")" programs/ \
+      || exit 1; \
+    done \
+ && bin/pip uninstall --yes py-rattler pip \
+ && bin/python -m compileall -q -j 0 --invalidation-mode unchecked-hash lib \
+ && cp /src/LICENSE .
+
+FROM system
+COPY --from=build /opt/trimtab /opt/trimtab
+# Everything that is written goes under /cache, so the root can be read-only.
+ENV PATH=/opt/trimtab/bin:/usr/local/bin:/usr/bin:/bin \
+    TRIMTAB_PROGRAMS=/opt/trimtab/programs \
+    HOME=/cache XDG_CACHE_HOME=/cache TMPDIR=/cache \
+    LANG=C.UTF-8 MALLOC_ARENA_MAX=2
+USER 65532:65532
+ENTRYPOINT ["tini", "--", "trimtab"]
+CMD ["run"]
