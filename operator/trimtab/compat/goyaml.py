@@ -41,6 +41,10 @@ _TAGGED_TYPES: dict[str, tuple[type, ...]] = {
     _TAG + "float": (int, float),
     _TAG + "timestamp": (str,),
 }
+_HINTS = {
+    "found character that cannot start any token": " (a tab, or an unquoted @, ` or %)",
+    "mapping values are not allowed in this context": " (check the indentation, or quote the text)",
+}
 
 T = TypeVar("T")
 
@@ -257,6 +261,7 @@ def _too_deep(event: Any) -> YamlError:
 def _translate(error: yaml.YAMLError) -> YamlError:
     # libyaml's problems are fixed sentences, unlike the exception's own text.
     if isinstance(error, yaml.MarkedYAMLError) and (mark := error.problem_mark):
-        return YamlError(str(error.problem), mark.line + 1, mark.index)
+        problem = str(error.problem)
+        return YamlError(problem + _HINTS.get(problem, ""), mark.line + 1, mark.index)
     reason, position = getattr(error, "reason", "unreadable"), getattr(error, "position", 0)
     return YamlError(f"not UTF-8 or UTF-16 text at byte {position}: {reason}")

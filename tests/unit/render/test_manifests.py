@@ -49,8 +49,9 @@ def test_a_bad_document_is_refused_by_its_templates_name(text, cause):
 
 def test_deleting_is_not_simply_installing_in_reverse():
     kinds = ["Namespace", "Secret", "Service", "Deployment", "CronJob", "IngressClass", "A", "B"]
+    mixed = sorted(kinds, reverse=True)
 
-    assert sorted(kinds[::-1], key=install_rank) == kinds
-    assert sorted(kinds[::-1], key=uninstall_rank) == [
+    assert sorted(mixed, key=install_rank) == kinds
+    assert sorted(mixed, key=uninstall_rank) == [
         *["IngressClass", "Service", "CronJob", "Deployment", "Secret", "Namespace", "A", "B"]
     ]
