@@ -21,6 +21,7 @@ from trimtab.errors import Failure
 
 _HEADER_BYTES = 1 << 20
 _LONGEST_PATH = 2048
+_LONGEST_NAME = 255
 _DAMAGED = "the file is not a whole gzip-compressed tar archive"
 
 
@@ -41,11 +42,13 @@ class Allowance:
 
     def admit(self, name: str, size: int) -> str:
         """Count an entry, and return its clean relative path."""
-        if len(name) > _LONGEST_PATH:
-            raise BadArchive(f"a path is longer than {_LONGEST_PATH} characters")
+        if len(os.fsencode(name)) > _LONGEST_PATH:
+            raise BadArchive(f"a path is longer than {_LONGEST_PATH} bytes")
         path = posixpath.normpath(name)
         if "\0" in name or escapes(name) or escapes(name.replace("\\", "/")):
             raise BadArchive(f"path {name!r} leads out of the archive")
+        if any(len(os.fsencode(part)) > _LONGEST_NAME for part in path.split("/")):
+            raise BadArchive(f"path {name!r} has a name longer than {_LONGEST_NAME} bytes")
         if path.count("/") > self._limits.depth:
             raise BadArchive(f"folders nest deeper than the limit of {self._limits.depth}")
         self.spend(size)
@@ -93,6 +96,19 @@ class _Metered:
         return data
 
 
+class _Header(tarfile.TarInfo):
+    """tarfile takes a damaged header for the end, and a source would then lack files unnoticed."""
+
+    @classmethod
+    def fromtarfile(cls, tar: tarfile.TarFile) -> "_Header":
+        try:
+            return super().fromtarfile(tar)
+        except tarfile.HeaderError as error:
+            if type(error).__name__ in ("EOFHeaderError", "EmptyHeaderError"):
+                raise
+            raise BadArchive(_DAMAGED) from None
+
+
 class _Content:
     def __init__(self, file: IO[bytes] | None) -> None:
         assert file
@@ -109,7 +125,7 @@ def entries(compressed: IO[bytes], allowance: Allowance) -> Iterator[Entry]:
     """The files and folders of a .tar.gz. Links that stay inside it are skipped, as Flux does."""
     source = _Metered(compressed)
     try:
-        with tarfile.open(fileobj=cast("IO[bytes]", source), mode="r|") as tar:
+        with tarfile.open(fileobj=cast("IO[bytes]", source), mode="r|", tarinfo=_Header) as tar:
             end = 0
             while member := tar.next():
                 tar.members.clear()  # type: ignore[attr-defined]
@@ -134,6 +150,10 @@ def entries(compressed: IO[bytes], allowance: Allowance) -> Iterator[Entry]:
                 else:
                     raise BadArchive(f"{member.name!r} is neither a plain file nor a folder")
                 source.left = _HEADER_BYTES
+        # The gzip checksum follows the padding.
+        source.left = _HEADER_BYTES
+        while source.read(1 << 16):
+            pass
     except (tarfile.TarError, RecursionError, ValueError):
         raise BadArchive(_DAMAGED) from None
 

@@ -22,6 +22,7 @@ from trimtab.errors import Failure
 # For each chart, what is needed to choose and fetch a version: compressed lines of JSON.
 Catalog = dict[str, bytes]
 
+WINDOW = 1 << 18
 _LARGEST_JSON_VALUE = 4 << 20
 _SPACE = re.compile(r"[ \t\r\n]*")
 
@@ -213,7 +214,7 @@ class _JsonText:
         self._at += 1
 
     def _slide(self) -> bool:
-        more = self._stream.read(1 << 18)
+        more = self._stream.read(WINDOW)
         if more:
             self._window, self._at = self._window[self._at :] + more, 0
         return bool(more)

@@ -32,6 +32,9 @@ class Shared(Generic[T]):
     def last(self, key: Hashable) -> T | None:
         return self._results[key][1] if key in self._results else None
 
+    def is_running(self, key: Hashable) -> bool:
+        return key in self._flights
+
     def put(self, key: Hashable, value: T, started: float = -math.inf) -> None:
         self._results[key] = (started, value)
         self._results.move_to_end(key)

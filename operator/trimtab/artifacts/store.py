@@ -78,14 +78,27 @@ class Store:
         if self.has(digest):
             return self.path(digest)
 
+        tried = False
+
         async def download() -> Blob:
+            nonlocal tried
+            tried = True
             async with self._web.request(location) as response:
                 return await self.add(web.chunks(response, self.limits.artifact_size), digest)
 
         try:
             location = web.parse_url(url, "http", "https")
             async with web.deadline(timeout, location):
-                await self._fetches.get((url, digest), download)
+                # Each HelmChart has a URL of its own for the same bytes. If the one that was
+                # tried fails or stalls, that says nothing of ours.
+                patience = timeout / 2 if self._fetches.is_running(digest) else None
+                try:
+                    async with asyncio.timeout(patience):
+                        await self._fetches.get(digest, download)
+                except (Failure, TimeoutError):
+                    if tried:
+                        raise
+                    await self._fetches.get((url, digest), download)
         except Failure as failure:
             raise Failure("ArtifactFailed", f"cannot get the artifact: {failure.message}") from None
         return self.path(digest)

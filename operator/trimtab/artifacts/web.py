@@ -14,6 +14,7 @@ from contextlib import asynccontextmanager
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from http import HTTPStatus
+from urllib.parse import urlsplit
 
 import aiohttp
 from yarl import URL
@@ -46,7 +47,7 @@ class Unreachable(FetchError):
 
 def parse_url(text: str, *schemes: str) -> URL:
     try:
-        url = URL(text.strip())
+        url = _literal(text.strip())
         valid = url.scheme in schemes and url.host and url.port != 0
     except ValueError:
         valid = False
@@ -218,13 +219,26 @@ async def read(response: aiohttp.ClientResponse, limit: int) -> bytes:
 
 
 def resolve(base: URL, reference: str) -> URL:
-    """Escapes are kept as they were written, because a signed URL covers them. May raise
-    ValueError."""
-    literal = reference.isascii() and reference.isprintable() and " " not in reference
-    target = base.join(URL(reference, encoded=literal))
+    """Raises ValueError."""
+    target = base.join(_literal(reference))
     if target.scheme not in ("http", "https") or not target.host or not target.port:
         raise ValueError("not an HTTP URL")
     return target
+
+
+def _literal(text: str) -> URL:
+    """The escapes of the path and the query stay as written, because a signature covers them."""
+    url = URL(text)
+    if not (text.isascii() and text.isprintable()) or " " in text:
+        return url
+    written = urlsplit(text)
+    return URL.build(
+        scheme=url.scheme,
+        authority=urlsplit(str(url)).netloc,
+        path=written.path,
+        query_string=written.query,
+        encoded=True,
+    )
 
 
 def _redirected(url: URL, location: str) -> URL:

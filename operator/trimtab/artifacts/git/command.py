@@ -62,8 +62,10 @@ async def run(remote: Remote, *arguments: str, size_limit: int) -> bytes:
         variables = environment() | _settings(remote, Path(private))
         variables |= {"HOME": private, "GIT_ALLOC_LIMIT": str(max(size_limit, 64 << 20))}
         variables["GIT_CEILING_DIRECTORIES"] = str(Path(private).parent)
+        # With the signal ignored, a write past the limit fails with a message that names it.
+        limited = f'trap "" XFSZ; ulimit -f {size_limit // 512}; exec git "$@"'
         process = await asyncio.create_subprocess_exec(
-            *("/bin/sh", "-c", f'ulimit -c 0; ulimit -f {size_limit // 512}; exec git "$@"', "git"),
+            *("/bin/sh", "-c", limited, "git"),
             *arguments,
             cwd=private,
             env=variables,
@@ -169,7 +171,7 @@ def _write(file: Path, content: bytes) -> str:
 
 
 def _explained(remote: Remote, errors: str, size_limit: int) -> Failure:
-    if f"died of signal {signal.SIGXFSZ:d}" in errors or " over limit " in errors:
+    if "File too large" in errors or " over limit " in errors:
         return failed(f"{remote} is larger than the limit of {spell(size_limit)}")
     if "Host key verification failed" in errors:
         return refused(f"the host key of {remote} is not the one in 'known_hosts'")

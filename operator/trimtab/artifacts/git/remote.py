@@ -13,6 +13,7 @@ from yarl import URL
 
 from trimtab.artifacts import web
 from trimtab.artifacts.access import Access, SecretData, refused
+from trimtab.artifacts.trees import inside
 from trimtab.errors import Failure
 
 _PLAIN_WORD = re.compile(r"[A-Za-z0-9_:][A-Za-z0-9_.:@+-]*")
@@ -74,8 +75,7 @@ class Remote:
 
     def submodule(self, text: str) -> "Remote":
         if text.startswith(("./", "../")):
-            folder = self.url.with_path(self.url.path.rstrip("/") + "/")
-            return self.elsewhere(str(folder.join(URL(text))))
+            return self.elsewhere(str(self.url.with_path("/" + inside(f"{self.url.path}/{text}"))))
         if scp := _SCP_FORM.fullmatch(text):
             text = f"ssh://{scp[1]}/{scp[2].removeprefix('/')}"
         return self.elsewhere(text)
