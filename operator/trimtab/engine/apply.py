@@ -1,12 +1,13 @@
 """Making one object exist as described. Applying twice is the same as applying once."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from trimtab.api.kinds import CRD, NAMESPACE
 from trimtab.engine import clientside, managers, repairs
+from trimtab.engine.diff import Difference
 from trimtab.errors import Failure
 from trimtab.kube.client import Kube, Validation
 from trimtab.kube.errors import ApiError
@@ -88,6 +89,14 @@ class Applier:
                     Ref.of(obj), {"spec": {strategy: change}}, manager=self.manager
                 )
             return await self._server_side(obj, dry_run)
+
+    async def amend(self, live: Object, changes: Iterable[Difference]) -> Object:
+        """Change only these fields of an object, provided that it is still in this state."""
+        version = live["metadata"]["resourceVersion"]
+        lock = {"op": "replace", "path": "/metadata/resourceVersion", "value": version}
+        patch = [lock, *(change.as_patch() for change in changes)]
+        with _naming(live):
+            return await self.kube.patch(Ref.of(live), patch, type_="json", manager=self.manager)
 
     async def check_new(self, obj: Object) -> None:
         """Raise unless the object could be created once its namesake is gone."""

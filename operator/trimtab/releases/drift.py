@@ -1,0 +1,121 @@
+"""Whether one live object still is as its release left it, and putting it right."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import re2
+
+from trimtab.api.helmrelease import IgnoreRule, Selector
+from trimtab.compat.selectors import LabelSelector
+from trimtab.engine.apply import Applier, Immutable
+from trimtab.engine.diff import Difference, differences
+from trimtab.engine.placement import find
+from trimtab.errors import Failure
+from trimtab.kube.objects import Object, Ref, annotations, is_terminating, labels
+from trimtab.releases.release import MANAGER, Release
+
+_OPT_OUT = ("helm.toolkit.fluxcd.io/driftDetection", "disabled")
+_NAMED_PATHS = 5
+
+
+class Ignored:
+    """`driftDetection.ignore`, compiled."""
+
+    def __init__(self, rules: Sequence[IgnoreRule]) -> None:
+        self._rules = []
+        for index, rule in enumerate(rules):
+            try:
+                if wrong := [path for path in rule.paths if path and not path.startswith("/")]:
+                    raise ValueError(f"{wrong[0]!r} is not a JSON pointer")
+                self._rules.append((_Target(rule.target or Selector()), rule.paths))
+            except ValueError as error:
+                message = f"spec.driftDetection.ignore[{index}]: {error}"
+                raise Failure("InvalidSpec", message, permanent=True) from None
+
+    def paths(self, obj: Object) -> set[str]:
+        return {path for target, paths in self._rules if target.matches(obj) for path in paths}
+
+
+class _Target:
+    def __init__(self, selector: Selector) -> None:
+        # RE2 is what Go has, and no pattern can make it slow.
+        options = re2.Options()
+        options.log_errors = False
+        self._patterns = {}
+        for name in ("group", "version", "kind", "namespace", "name"):
+            if pattern := getattr(selector, name):
+                try:
+                    self._patterns[name] = re2.compile(pattern, options)
+                except re2.error:
+                    raise ValueError(f"{name} {pattern!r} is not a regular expression") from None
+        self._labels = LabelSelector.parse(selector.label_selector or "")
+        self._annotations = LabelSelector.parse(selector.annotation_selector or "")
+
+    def matches(self, obj: Object) -> bool:
+        ref = Ref.of(obj)
+        return (
+            all(pattern.fullmatch(getattr(ref, name)) for name, pattern in self._patterns.items())
+            and self._labels.matches(labels(obj))
+            and self._annotations.matches(annotations(obj))
+        )
+
+
+@dataclass(frozen=True)
+class Drift:
+    wanted: Object = field(repr=False)
+    live: Object | None = field(repr=False)
+    changes: Sequence[Difference] = ()
+    # Why it cannot be put right, if it cannot.
+    obstacle: str = ""
+
+    def __str__(self) -> str:
+        """Names fields and never their values, which may be a Secret's."""
+        if self.live is None:
+            return f"{Ref.of(self.wanted)} was deleted"
+        paths = [change.path for change in self.changes]
+        more = f" and {len(paths) - _NAMED_PATHS} more" if len(paths) > _NAMED_PATHS else ""
+        return (
+            self.obstacle
+            or f"{Ref.of(self.wanted)} changed at {', '.join(paths[:_NAMED_PATHS])}{more}"
+        )
+
+
+async def detect(
+    release: Release, obj: Object, ignored: Ignored
+) -> tuple[Drift | None, Object | None]:
+    """The object's drift from the stored manifest, if any, and the live state that was judged."""
+    wanted, paths = release.marked(obj), ignored.paths(obj)
+    if _opted_out(obj) or "" in paths:
+        return None, None
+    for _ in range(3):
+        live = await find(release.kube, Ref.of(obj))
+        if live is None:
+            expired = obj["kind"] == "Job" and "ttlSecondsAfterFinished" in (obj.get("spec") or {})
+            return (None if expired else Drift(wanted, None)), None
+        if is_terminating(live) or _opted_out(live):
+            return None, live
+        if other := release.other_release(live):
+            return Drift(
+                wanted, live, obstacle=f"{Ref.of(obj)} now belongs to the release {other}"
+            ), live
+        try:
+            foreseen = await Applier(release.kube, MANAGER).apply(wanted, dry_run=True)
+        except Immutable as error:
+            return Drift(wanted, live, obstacle=error.message), live
+        # Otherwise somebody wrote in between, and their change would pass for drift.
+        if foreseen["metadata"].get("resourceVersion") == live["metadata"]["resourceVersion"]:
+            changes = differences(live, foreseen, paths)
+            return (Drift(wanted, live, changes) if changes else None), live
+    raise Failure("DriftCheckFailed", f"{Ref.of(obj)} keeps changing")
+
+
+async def correct(release: Release, drift: Drift) -> Object:
+    """Patch the differing fields alone, so that ignored ones stay as they are."""
+    applier = Applier(release.kube, MANAGER)
+    if drift.live is None:
+        return await applier.apply(drift.wanted)
+    return await applier.amend(drift.live, drift.changes)
+
+
+def _opted_out(obj: Object) -> bool:
+    return _OPT_OUT in labels(obj).items() or _OPT_OUT in annotations(obj).items()

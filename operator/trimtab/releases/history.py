@@ -1,0 +1,173 @@
+"""One release's records, in Secrets. Creating a revision is the lock; every write is guarded."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from trimtab.api.kinds import SECRET
+from trimtab.errors import Failure
+from trimtab.kube.client import Kube
+from trimtab.kube.errors import ApiError
+from trimtab.kube.objects import Object, Ref, annotations, labels
+from trimtab.releases.record import Note, Record, decode, encode
+from trimtab.render.process import off_loop
+
+NOTE = "trimtab.dev/operation"
+_HELM_LABELS = {"name", "owner", "status", "version", "createdAt", "modifiedAt"}
+
+
+class StorageError(Failure):
+    """A record could not be read or written. That is no verdict on the release itself."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__("StateError", message)
+        # The HTTP status, or None if the record itself is damaged.
+        self.status = status
+
+
+class History:
+    def __init__(self, kube: Kube, namespace: str, name: str) -> None:
+        self.kube = kube
+        self.namespace = namespace
+        self.name = name
+        # Each stored revision's status, oldest first, kept true by our own writes.
+        self.statuses: dict[int, str] = {}
+        self._loaded: dict[int, Record] = {}
+
+    async def read(self) -> None:
+        with self._storing("list the records"):
+            secrets = await self.kube.list(
+                Ref.to(SECRET, self.namespace),
+                labels=f"owner=helm,name={self.name}",
+                metadata_only=True,
+            )
+        found = {}
+        for secret in secrets:
+            version = labels(secret).get("version", "")
+            if version.isdecimal() and Ref.of(secret) == self.ref(int(version)):
+                found[int(version)] = labels(secret).get("status", "unknown")
+        self.statuses = dict(sorted(found.items()))
+        self._loaded.clear()
+
+    def ref(self, version: int) -> Ref:
+        return Ref.to(SECRET, self.namespace, f"sh.helm.release.v1.{self.name}.v{version}")
+
+    @property
+    def last_version(self) -> int:
+        return max(self.statuses, default=0)
+
+    def last_deployed(self, before: int | None = None) -> int | None:
+        deployed = (version for version, status in self.statuses.items() if status == "deployed")
+        return max((each for each in deployed if before is None or each < before), default=None)
+
+    def standing(self, before: int | None = None) -> list[int]:
+        """The revisions whose objects may be live: the last deployed one, and all since."""
+        versions: list[int] = []
+        for version, status in self.statuses.items():
+            if before is None or version < before:
+                if status in ("deployed", "uninstalled"):
+                    versions = []
+                if status != "uninstalled":
+                    versions.append(version)
+        return versions
+
+    async def latest(self) -> Record | None:
+        return await self.load(self.last_version) if self.statuses else None
+
+    async def load(self, version: int) -> Record:
+        if version not in self._loaded:
+            ref = self.ref(version)
+            with self._storing(f"read revision {version}"):
+                secret = await self.kube.get(ref)
+            if secret is None:
+                raise StorageError(f"the record {ref} has just been deleted", 404)
+            payload = (secret.get("data") or {}).get("release", "")
+            try:
+                data = await off_loop(len(payload), lambda: decode(payload))
+            except ValueError as error:
+                raise StorageError(f"the record {ref} cannot be read: {error}") from None
+            self._loaded[version] = Record(
+                data,
+                Note.parse(annotations(secret).get(NOTE)),
+                {key: value for key, value in labels(secret).items() if key not in _HELM_LABELS},
+                secret["metadata"]["resourceVersion"],
+            )
+        return self._loaded[version]
+
+    async def create(self, record: Record, payload: str) -> None:
+        with self._storing(f"create revision {record.version}"):
+            self._stored(record, await self.kube.create(self._secret(record, payload, "createdAt")))
+
+    async def save(self, record: Record) -> None:
+        secret = self._secret(record, await pack(record), "modifiedAt")
+        secret["metadata"]["resourceVersion"] = record.resource_version
+        with self._storing(f"update revision {record.version}"):
+            self._stored(record, await self.kube.replace(secret))
+
+    async def save_note(self, record: Record) -> None:
+        metadata = {"resourceVersion": record.resource_version, "annotations": _noted(record)}
+        with self._storing(f"update revision {record.version}"):
+            written = await self.kube.patch(self.ref(record.version), {"metadata": metadata})
+        self._stored(record, written)
+
+    async def drop(self, version: int) -> None:
+        with self._storing(f"delete revision {version}"):
+            await self.kube.delete(self.ref(version))
+        del self.statuses[version]
+        self._loaded.pop(version, None)
+
+    async def trim(self, keep: int) -> None:
+        """Drop the oldest records, but never the newest or the last deployed. 0 keeps all."""
+        spared = (self.last_version, self.last_deployed())
+        for version in [version for version in self.statuses if version not in spared]:
+            if 0 < keep < len(self.statuses):
+                await self.drop(version)
+
+    def _stored(self, record: Record, secret: Object) -> None:
+        record.resource_version = secret["metadata"]["resourceVersion"]
+        self.statuses[record.version] = record.status
+        self._loaded[record.version] = record
+
+    def _secret(self, record: Record, payload: str, time_label: str) -> Object:
+        own = {
+            "owner": "helm",
+            "name": self.name,
+            "status": record.status,
+            "version": str(record.version),
+            time_label: str(int(time.time())),
+        }
+        return {
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "type": "helm.sh/release.v1",
+            "metadata": {
+                "name": self.ref(record.version).name,
+                "namespace": self.namespace,
+                "labels": record.labels | own,
+                "annotations": _noted(record),
+            },
+            "data": {"release": payload},
+        }
+
+    @contextmanager
+    def _storing(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except ApiError as error:
+            where = f"release {self.name} in namespace {self.namespace}"
+            raise StorageError(f"cannot {what} of {where}: {error}", error.status) from None
+
+
+async def pack(record: Record, spare: int = 0) -> str:
+    """The payload for a record's Secret. Raises Failure if it cannot fit."""
+    chart = record.data.get("chart") or {}
+    files = [*(chart.get("files") or ()), *(chart.get("templates") or ())]
+    size = len(record.data.get("manifest", "")) + sum(len(file.get("data") or "") for file in files)
+    if size < 2**18:
+        return encode(record.data, spare)
+    return await asyncio.to_thread(encode, record.data, spare)
+
+
+def _noted(record: Record) -> dict[str, str]:
+    return {NOTE: record.note.model_dump_json(exclude_defaults=True)} if record.note else {}
