@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.cluster import start_cluster
+from tests.support.releases import App
 from trimtab.sandbox.charts import ChartRepository
 from trimtab.sandbox.registry import Registry
 
@@ -68,3 +69,9 @@ def shared_charts():
     if not archives:
         pytest.skip(f"no public chart archives in {SHARED_CHARTS}")
     return {path.name.rpartition("-")[0]: path for path in archives}
+
+
+@pytest.fixture
+def app(cluster, ns, charts):
+    """The HelmRelease "app" on the shared cluster, not applied yet."""
+    return App(cluster, ns, charts)

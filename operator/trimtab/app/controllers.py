@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
 # Each package has a module `handlers` with a function `setup(runtime)`.
 CONTROLLERS: dict[str, str] = {
+    "helmrelease": "trimtab.controllers.helmrelease",
     "sources": "trimtab.controllers.sources",
 }
 

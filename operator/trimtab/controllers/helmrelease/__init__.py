@@ -1,0 +1,1 @@
+"""The HelmRelease controller, and the drift controller that shares its status."""

@@ -1,0 +1,115 @@
+"""A deleted HelmRelease. It ends, one way or another, and never with more rights than it had."""
+
+import time
+from dataclasses import dataclass, field, replace
+
+from trimtab.api.kinds import SERVICE_ACCOUNT
+from trimtab.controllers.helmrelease.dependencies import dependants, find_cycle
+from trimtab.controllers.helmrelease.helmchart import remove_chart
+from trimtab.controllers.helmrelease.identity import KubeconfigGone
+from trimtab.controllers.helmrelease.removal import remove_release
+from trimtab.controllers.helmrelease.report import Report
+from trimtab.controllers.helmrelease.settings import Settings
+from trimtab.controllers.helmrelease.shared import open_release
+from trimtab.errors import Failure
+from trimtab.kube.errors import ApiError
+from trimtab.kube.objects import Ref, is_terminating
+from trimtab.releases.history import StorageError
+from trimtab.runtime.finalizers import (
+    FLUX_FINALIZER,
+    has_finalizer,
+    kind_is_going,
+    remove_finalizer,
+)
+from trimtab.runtime.outcomes import Done, Outcome, Retry, Wait
+from trimtab.runtime.turn import Turn
+
+# `kubectl delete -f` marks its objects one after another, in the order of the file.
+_DEPENDANT_GRACE = 2.0
+
+
+@dataclass
+class _Progress:
+    began: float = field(default_factory=time.monotonic)
+    unreachable_since: float | None = None
+
+
+async def finalize(turn: Turn, report: Report) -> Outcome:
+    if not has_finalizer(turn.obj, FLUX_FINALIZER):
+        return Done()
+    if not turn.obj["spec"].get("suspend") and not await kind_is_going(turn):
+        settings = Settings(turn.obj, turn.runtime.options)
+        if pause := await _dependants_first(turn, report) or await _uninstall(
+            turn, settings, report
+        ):
+            await report.status.commit()
+            return pause
+        await remove_chart(turn, report.fields)
+    await remove_finalizer(turn, FLUX_FINALIZER)
+    return Done()
+
+
+async def _dependants_first(turn: Turn, report: Report) -> Outcome | None:
+    others = dependants(turn)
+    if not others or await find_cycle(turn):
+        return None
+    for other in others:
+        turn.follow(Ref.of(other), aspect=is_terminating)
+    if going := [
+        obj for obj in others if is_terminating(obj) and has_finalizer(obj, FLUX_FINALIZER)
+    ]:
+        for other in going:
+            turn.follow(Ref.of(other))
+        message = f"waiting for its dependant {Ref.of(going[0])} to be uninstalled first"
+        report.not_ready("DependantNotDeleted", message, warning=False)
+        report.retrying()
+        return Wait(turn.runtime.options.requeue_dependency)
+    grace = turn.memo(_Progress).began + _DEPENDANT_GRACE - time.monotonic()
+    return Wait(grace) if grace > 0 and not all(map(is_terminating, others)) else None
+
+
+async def _uninstall(turn: Turn, settings: Settings, report: Report) -> Outcome | None:
+    if not report.fields.get("storageNamespace"):
+        return None
+    if settings.account and not settings.spec.kube_config:
+        account = Ref.to(SERVICE_ACCOUNT, settings.ref.namespace, settings.account)
+        if await turn.kube.get(account, metadata_only=True) is None:
+            _leave(report, f"{account}, as which it was installed, is gone")
+            return None
+    progress = turn.memo(_Progress)
+    try:
+        release = await open_release(turn, settings, report.fields)
+        progress.unreachable_since = None
+        await remove_release(
+            turn, settings, report, replace(release, warn=report.warn), "uninstall"
+        )
+    except KubeconfigGone as failure:
+        _leave(report, failure.message)
+    except Failure as failure:
+        pause: Outcome = Retry()
+        if settings.spec.kube_config and _is_out_of_reach(failure):
+            progress.unreachable_since = progress.unreachable_since or time.monotonic()
+            left = (
+                progress.unreachable_since
+                + settings.conduct("uninstall").timeout
+                - time.monotonic()
+            )
+            if left <= 0:
+                _leave(report, f"its cluster stayed out of reach: {failure}")
+                return None
+            pause = Wait(min(left, 10))
+        report.not_ready("UninstallFailed", f"Helm uninstall failed: {failure}")
+        report.retrying()
+        return pause
+    return None
+
+
+def _is_out_of_reach(failure: Failure) -> bool:
+    if isinstance(failure, ApiError | StorageError):
+        return failure.status in (0, 401, 502, 503, 504)
+    return failure.reason == "RESTClientError"
+
+
+def _leave(report: Report, why: str) -> None:
+    count = len((report.fields.get("inventory") or {}).get("entries") or ())
+    report.warn("UninstallSkipped", f"The release and its {count} objects were left, because {why}")

@@ -1,0 +1,220 @@
+"""The drift writer. It owns `Drifted`, and looks at an object only when a watch says it changed."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from trimtab import metrics
+from trimtab.controllers.helmrelease import snapshots
+from trimtab.controllers.helmrelease.identity import connect
+from trimtab.controllers.helmrelease.settings import Settings
+from trimtab.controllers.helmrelease.shared import Shared, open_release
+from trimtab.engine.tasks import each
+from trimtab.errors import Failure
+from trimtab.kube.objects import Object, Ref, is_terminating
+from trimtab.kube.watches import Change
+from trimtab.releases import drift
+from trimtab.releases.release import Release
+from trimtab.runtime.outcomes import Done, Outcome, Retry, Wait
+from trimtab.runtime.status import Status, Writer
+from trimtab.runtime.triggers import intent
+from trimtab.runtime.turn import Turn
+
+_WRITER = Writer(
+    foreign=("Ready", "Released", "Reconciling", "Stalled", "Remediated", "TestSuccess"),
+    removable=("Drifted",),
+    flux=True,
+)
+# An object is put right at once this often, and then after pauses that double.
+_FREE_CORRECTIONS = 3
+_LONGEST_PAUSE = 300.0
+# A fight is over when a correction has stood for this long.
+_PEACE = 60.0
+_NAMED = 20
+
+
+def aspect(obj: Object) -> object:
+    history = (obj.get("status") or {}).get("history") or [{}]
+    watched = _mode(obj) != "disabled"
+    return intent(obj), watched and [
+        history[0].get(key) for key in ("lastDeployed", "version", "status")
+    ]
+
+
+def _mode(obj: Object) -> str:
+    return str(((obj.get("spec") or {}).get("driftDetection") or {}).get("mode") or "disabled")
+
+
+@dataclass(eq=False)
+class _Watched:
+    """One object of the release."""
+
+    stale: bool = True
+    # What its metadata showed when it was last judged.
+    seen: object = None
+    drifted: str = ""
+    corrections: int = 0
+    not_before: float = 0.0
+
+    def on_change(self, wake: Callable[[], None], change: Change) -> None:
+        if not change.metadata or change.deleted or _fingerprint(change.metadata) != self.seen:
+            self.stale = True
+            wake()
+
+    def corrected(self) -> None:
+        now = time.monotonic()
+        self.corrections = 1 if now > self.not_before + _PEACE else self.corrections + 1
+        fights = min(self.corrections - _FREE_CORRECTIONS, 20)
+        self.not_before = now + (min(2.0**fights, _LONGEST_PAUSE) if fights >= 0 else 0)
+
+
+def _fingerprint(metadata: Object) -> object:
+    # Where there is a generation, a new status alone is no reason to look.
+    version = metadata.get("generation") or metadata["resourceVersion"]
+    return hash(
+        repr((metadata["uid"], version, metadata.get("labels"), metadata.get("annotations")))
+    )
+
+
+@dataclass
+class _Memory:
+    about: object = None
+    objects: dict[Ref, _Watched] = field(default_factory=dict)
+
+
+async def reconcile(shared: Shared, turn: Turn) -> Outcome:
+    if _mode(turn.obj) == "disabled":
+        status = turn.status(_WRITER)
+        status.remove("Drifted")
+        await status.commit()
+        return Done()
+    async with shared.exclusive(turn):
+        # The lock may have been held for the length of an upgrade, whose end triggers us again.
+        current = turn.cache.get(turn.ref)
+        history = (turn.obj.get("status") or {}).get("history") or [{}]
+        idle = is_terminating(turn.obj) or turn.obj["spec"].get("suspend")
+        outdated = current is None or aspect(current) != aspect(turn.obj)
+        memory = turn.memo(_Memory)
+        # Only a check that ends well keeps its watches, and only they keep the memory true.
+        last, memory.about = memory.about, None
+        if idle or outdated or history[0].get("status") != "deployed":
+            return Done()
+        return await _check(turn, history[0], memory, last)
+
+
+async def _check(turn: Turn, entry: Object, memory: _Memory, last: object) -> Outcome:
+    settings = Settings(turn.obj, turn.runtime.options)
+    interval = settings.spec.interval
+    about = aspect(turn.obj), await connect(settings, turn.kube, turn.read, turn.remote)
+    if last == about and not any(each.stale for each in memory.objects.values()):
+        memory.about = about
+        turn.hold_all()
+        return Done()
+    release = await open_release(turn, settings, turn.obj["status"])
+    record = await release.history.latest()
+    if record is None or record.status != "deployed" or not snapshots.is_of(entry, record):
+        # Somebody is using helm on it. The release writer sees to that.
+        return Done(interval)
+    objects = await release.objects_of(record)
+    memory.about = about
+    if last != about:
+        memory.objects = {Ref.of(obj): _Watched() for obj in objects}
+    for ref, watched in memory.objects.items():
+        notify = partial(watched.on_change, turn.waker())
+        subscribe = partial(release.kube.watches.subscribe, ref, notify, poll=min(interval, 60))
+        turn.hold(watched, subscribe)
+    return await _Round(turn, settings, release, entry, memory.objects).run(objects)
+
+
+@dataclass
+class _Round:
+    turn: Turn
+    settings: Settings
+    release: Release
+    entry: Object
+    watched: dict[Ref, _Watched]
+    found: list[str] = field(default_factory=list)
+    corrected: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+    async def run(self, objects: list[Object]) -> Outcome:
+        ignored = drift.Ignored(self.settings.spec.drift_detection.ignore)
+        stale = [obj for obj in objects if self.watched[Ref.of(obj)].stale]
+        # One at a time and in the manifest's order, since one may need another to exist.
+        for found in filter(None, await each(stale, partial(self._detect, ignored))):
+            await self._correct(found)
+        status = self.turn.status(_WRITER)
+        self._report(status)
+        await status.commit()
+        if self.errors:
+            return Retry()
+        held = [each.not_before for each in self.watched.values() if each.stale]
+        return Wait(max(min(held) - time.monotonic(), 0)) if held else Done()
+
+    async def _detect(self, ignored: drift.Ignored, obj: Object) -> drift.Drift | None:
+        watched = self.watched[Ref.of(obj)]
+        if watched.drifted and time.monotonic() < watched.not_before:
+            return None
+        watched.stale = False
+        try:
+            found, live = await drift.detect(self.release, obj, ignored)
+        except Failure as failure:
+            watched.stale = True
+            self.errors.append(failure.message)
+            return None
+        watched.seen = live and _fingerprint(live["metadata"])
+        if found and str(found) != watched.drifted:
+            self.found.append(str(found))
+        watched.drifted = str(found or "")
+        return found
+
+    async def _correct(self, found: drift.Drift) -> None:
+        watched = self.watched[Ref.of(found.wanted)]
+        if self.settings.spec.drift_detection.mode != "enabled" or found.obstacle:
+            return
+        if time.monotonic() < watched.not_before:
+            watched.stale = True
+            return
+        watched.corrected()
+        try:
+            live = await drift.correct(self.release, found)
+        except Failure as failure:
+            watched.stale = True
+            self.errors.append(failure.message)
+            return
+        watched.seen, watched.drifted = _fingerprint(live["metadata"]), ""
+        self.corrected.append(str(Ref.of(found.wanted)))
+        metrics.DRIFT_CORRECTIONS.inc()
+
+    def _report(self, status: Status) -> None:
+        subject = f"Cluster state of release {snapshots.release_id(self.entry)}"
+        for reason, warning, heading, lines in (
+            ("DriftDetected", True, "has drifted", self.found),
+            ("DriftCorrected", False, "has been corrected", self.corrected),
+            ("DriftCorrectionFailed", True, "cannot be checked or corrected", self.errors),
+        ):
+            if lines:
+                self.turn.runtime.events.record(
+                    self.turn.obj,
+                    reason,
+                    _listing(f"{subject} {heading}", lines),
+                    warning=warning,
+                    metadata=snapshots.event_metadata(self.entry),
+                )
+        if drifted := [each.drifted for each in self.watched.values() if each.drifted]:
+            status.set(
+                "Drifted", True, "DriftDetected", _listing(f"{subject} has drifted", drifted)
+            )
+        elif self.errors:
+            message = _listing(f"{subject} cannot be checked", self.errors)
+            status.set("Drifted", None, "DriftCheckFailed", message)
+        else:
+            status.set(
+                "Drifted", False, "NoDriftDetected", "No drift detected against the cluster state"
+            )
+
+
+def _listing(heading: str, lines: list[str]) -> str:
+    more = [f"and {len(lines) - _NAMED} more"] if len(lines) > _NAMED else []
+    return "\n".join([f"{heading}:", *lines[:_NAMED], *more])

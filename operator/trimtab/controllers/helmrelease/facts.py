@@ -1,0 +1,115 @@
+"""The facts that a decision rests on, from the spec, the status and the newest record. Pure."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from trimtab.controllers.helmrelease import snapshots
+from trimtab.controllers.helmrelease.decide import Facts, Tries
+from trimtab.controllers.helmrelease.settings import Settings
+from trimtab.kube.objects import Object, annotations
+from trimtab.releases.prepare import Wanted
+from trimtab.releases.record import Record
+from trimtab.releases.release import Release
+from trimtab.render.values import same_values
+from trimtab.runtime.triggers import REQUESTED_AT
+
+
+def gather(
+    settings: Settings,
+    status: Object,
+    release: Release,
+    latest: Record | None,
+    wanted: Wanted | None,
+) -> Facts:
+    """``status`` is the HelmRelease's. ``wanted`` is None when an input is not to be had."""
+    history = status.get("history") or []
+    entry = history[0] if latest and history and snapshots.is_of(history[0], latest) else None
+    note = latest.note if latest and latest.note and latest.note.owner == release.owner_id else None
+    action = status.get("lastAttemptedReleaseAction")
+    ignore_tests = ignores_tests(settings, status)
+    target = snapshots.rollback_target(history, ignore_tests)
+    testing = settings.spec.test.enable
+    force = settings.request_token("forceAt")
+    requested = annotations(settings.obj).get(REQUESTED_AT) != status.get("lastHandledReconcileAt")
+    return Facts(
+        status=latest.status if latest else None,
+        ours=note.action if note and note.action != "adopt" else None,
+        reported=bool(latest and entry and entry["status"] == latest.status),
+        interrupted=bool(note and note.interrupted),
+        ever_deployed=bool({"deployed", "superseded"} & set(release.history.statuses.values())),
+        has_inputs=wanted is not None,
+        inputs_changed=bool(wanted and note and note.inputs != wanted.digest),
+        moved=bool(wanted and has_moved(settings, status, wanted)),
+        same_chart_and_values=bool(wanted and latest and _holds(settings, latest, wanted)),
+        same_post_rendering=wanted is not None
+        and status.get("observedPostRenderersDigest", "") == wanted.post_renderers_digest
+        and status.get("observedCommonMetadataDigest", "") == wanted.common_metadata_digest,
+        wants_post_rendering=bool(settings.spec.post_renderers or settings.spec.common_metadata),
+        forced=force not in ("", status.get("lastHandledForceAt"), note and note.force),
+        untested=testing and not (entry and snapshots.was_tested(entry)),
+        test_failed=testing and not ignore_tests and bool(entry and snapshots.failed_test(entry)),
+        install=_tries(settings, "install", status.get("installFailures", 0)),
+        upgrade=_tries(settings, "upgrade", status.get("upgradeFailures", 0)),
+        last_action=action,
+        retry_due=retry_in(settings, status, latest) <= 0
+        or (requested and REQUESTED_AT in annotations(settings.obj)),
+        has_rollback_target=target is not None,
+        rollback_target_stored=bool(target and target["version"] in release.history.statuses),
+    )
+
+
+def ignores_tests(settings: Settings, status: Object) -> bool:
+    section = settings.section(status.get("lastAttemptedReleaseAction"))
+    return settings.spec.ignores_test_failures(section.remediation)
+
+
+def retry_in(settings: Settings, status: Object, latest: Record | None) -> float:
+    """Seconds until the next try under RetryOnFailure."""
+    interval = settings.retry_interval(status.get("lastAttemptedReleaseAction")) or 0
+    return latest.note.since + interval - time.time() if latest and latest.note else 0
+
+
+def has_moved(settings: Settings, status: Object, wanted: Wanted) -> bool:
+    history = status.get("history") or []
+    if not history or not status.get("storageNamespace"):
+        return False
+    place = status["storageNamespace"], history[0]["namespace"], history[0]["name"]
+    if place != (wanted.storage_namespace, wanted.namespace, wanted.name):
+        return True
+    # A rollback may bring back another chart that was adopted. The user has changed nothing.
+    asked = next((entry for entry in history if entry.get("action") != "rollback"), None)
+    renamed = asked is not None and asked["chartName"] != wanted.chart.name
+    return renamed and settings.spec.upgrade.chart_name_change_strategy == "Reinstall"
+
+
+def _tries(settings: Settings, action: str, failures: int) -> Tries:
+    remediation = settings.section(action).remediation
+    return Tries(
+        failures=failures,
+        exhausted=remediation.exhausted(failures),
+        endless=settings.retry_interval(action) is not None,
+        remediate_last=remediation.remediates_last_failure,
+        by_uninstall=action == "install"
+        or settings.spec.upgrade.remediation.strategy == "uninstall",
+    )
+
+
+def _holds(settings: Settings, record: Record, wanted: Wanted) -> bool:
+    chart = record.chart.get("name"), record.chart.get("version")
+    if chart != (wanted.chart.name, wanted.chart.version):
+        return False
+    config = record.data.get("config") or {}
+    if not settings.spec.upgrade.preserve_values:
+        return same_values(config, wanted.values.data)
+    return _includes(config, wanted.values.data)
+
+
+def _includes(config: Mapping[str, Any], values: Mapping[str, Any]) -> bool:
+    """Whether merging the values over the config would change nothing."""
+    return all(
+        _includes(config[key], value)
+        if isinstance(value, dict) and isinstance(config.get(key), dict)
+        else same_values({key: config.get(key)}, {key: value})
+        for key, value in values.items()
+    )

@@ -1,0 +1,60 @@
+"""The cluster and the account with which everything is done for a chart."""
+
+from collections.abc import Callable
+
+from trimtab.api.kinds import SECRET
+from trimtab.api.meta import KubeConfigReference
+from trimtab.controllers.helmrelease.inputs import Read
+from trimtab.controllers.helmrelease.settings import Settings
+from trimtab.errors import Failure
+from trimtab.kube.client import Kube
+from trimtab.kube.objects import Object, Ref, secret_data
+from trimtab.releases.history import History
+from trimtab.releases.release import Release
+
+_REASON = "RESTClientError"
+
+
+class KubeconfigGone(Failure):
+    pass
+
+
+async def connect(
+    settings: Settings, hub: Kube, read: Read, remote: Callable[[bytes], Kube]
+) -> Kube:
+    kube = hub
+    if reference := settings.spec.kube_config:
+        kubeconfig = await _kubeconfig(reference, settings.ref.namespace, read)
+        try:
+            kube = remote(kubeconfig)
+        except Failure as failure:
+            raise Failure(_REASON, f"spec.kubeConfig: {failure}", permanent=True) from None
+    return kube.as_account(settings.ref.namespace, settings.account)
+
+
+def release_of(settings: Settings, status: Object, kube: Kube) -> Release:
+    """The release that the status speaks of or, if none, the one that the spec asks for."""
+    name, namespace = settings.release_name, settings.target_namespace
+    storage = settings.storage_namespace
+    if status.get("history") and status.get("storageNamespace"):
+        name, namespace = status["history"][0]["name"], status["history"][0]["namespace"]
+        storage = status["storageNamespace"]
+    return Release(
+        kube=kube, namespace=namespace, history=History(kube, storage, name), owner=settings.ref
+    )
+
+
+async def _kubeconfig(reference: KubeConfigReference, namespace: str, read: Read) -> bytes:
+    if reference.secret_ref is None or reference.config_map_ref:
+        message = "spec.kubeConfig.configMapRef is not supported: use secretRef"
+        raise Failure("UnsupportedField", message, permanent=True)
+    named = f"Secret '{namespace}/{reference.secret_ref.name}'"
+    secret = await read(Ref.to(SECRET, namespace, reference.secret_ref.name))
+    if secret is None:
+        raise KubeconfigGone(_REASON, f"spec.kubeConfig: {named} does not exist")
+    keys = [reference.secret_ref.key] if reference.secret_ref.key else ["value", "value.yaml"]
+    data = secret_data(secret)
+    for key in keys:
+        if key in data:
+            return data[key]
+    raise Failure(_REASON, f"spec.kubeConfig: {named} has no key '{keys[0]}'")

@@ -1,0 +1,118 @@
+"""The chart and the values that a HelmRelease asks for, read as the operator."""
+
+import base64
+from collections.abc import Awaitable, Callable
+
+from trimtab.api import kinds
+from trimtab.api.helmrelease import ValuesReference
+from trimtab.artifacts.store import Store
+from trimtab.controllers.helmrelease.settings import Settings
+from trimtab.errors import Failure
+from trimtab.kube.objects import Object, Ref, condition, secret_data
+from trimtab.releases.prepare import Wanted
+from trimtab.render.chart import Chart, open_chart, with_revision
+from trimtab.render.process import off_loop
+from trimtab.render.values import Values, compose
+
+Read = Callable[[Ref], Awaitable[Object | None]]
+
+_CHART_KINDS = {
+    kind.kind: kind for kind in (kinds.HELM_CHART, kinds.OCI_REPOSITORY, kinds.EXTERNAL_ARTIFACT)
+}
+
+
+class Waiting(Failure):
+    """Something else must happen first, and a watch will tell when it has."""
+
+    def __init__(self, reason: str, message: str, *, failing: bool = False) -> None:
+        super().__init__(reason, message)
+        # What is awaited has itself reported a failure.
+        self.failing = failing
+
+
+def source_ref(settings: Settings) -> Ref:
+    """The object whose artifact is the chart."""
+    own = settings.ref
+    if named := settings.spec.chart_ref:
+        return Ref.to(_CHART_KINDS[named.kind], named.namespace or own.namespace, named.name)
+    assert settings.spec.chart is not None
+    namespace = settings.spec.chart.spec.source_ref.namespace or own.namespace
+    return Ref.to(kinds.HELM_CHART, namespace, f"{own.namespace}-{own.name}")
+
+
+def source_aspect(source: Object) -> object:
+    """All of a source that `artifact_of` looks at."""
+    try:
+        artifact = artifact_of(Ref.of(source), source)
+    except Failure as failure:
+        return failure.message
+    return artifact.get("url"), artifact.get("digest"), artifact.get("revision")
+
+
+def artifact_of(ref: Ref, source: Object | None) -> Object:
+    """A source that has failed since is still usable, as long as its spec has not changed."""
+    named = f"{ref.kind} '{ref.namespace}/{ref.name}'"
+    if source is None:
+        raise Waiting("ArtifactFailed", f"{named} does not exist", failing=True)
+    status = source.get("status") or {}
+    artifact: Object | None = status.get("artifact")
+    generation = source["metadata"].get("generation")
+    ready = condition(source, "Ready") or {}
+    stalled = (condition(source, "Stalled") or {}).get("status") == "True"
+    current = status.get("observedGeneration") == generation and not stalled
+    if artifact and (current or ref.is_a(kinds.EXTERNAL_ARTIFACT)):
+        return artifact
+    failing = (
+        ready.get("status") == "False" and ready.get("observedGeneration", generation) == generation
+    )
+    why = ready["message"] if failing else "it has no artifact for its latest spec yet"
+    raise Waiting("SourceNotReady", f"{named} is not ready: {why}", failing=failing)
+
+
+async def load_chart(
+    settings: Settings, store: Store, ref: Ref, artifact: Object
+) -> tuple[Chart, str]:
+    """The chart, and its digest in the registry if it came from one."""
+    digest, revision = artifact.get("digest", ""), artifact.get("revision", "")
+    chart = await open_chart(await store.fetch(artifact.get("url", ""), digest), digest)
+    if ref.is_a(kinds.HELM_CHART) or ":" not in revision:
+        return chart, ""
+    tracked = "DisableChartDigestTracking" not in settings.options.feature_gates
+    return await with_revision(chart, revision, store.root / "charts", track_digest=tracked)
+
+
+async def load_values(settings: Settings, read: Read) -> Values:
+    contents: list[tuple[ValuesReference, str | bytes | None]] = []
+    for reference in settings.spec.values_from:
+        kind = kinds.SECRET if reference.kind == "Secret" else kinds.CONFIG_MAP
+        holder = await read(Ref.to(kind, settings.ref.namespace, reference.name))
+        content = _content(holder, reference.values_key) if holder else None
+        if content is None and not reference.optional:
+            named = f"{reference.kind} '{settings.ref.namespace}/{reference.name}'"
+            lack = f"has no key '{reference.values_key}'" if holder else "does not exist"
+            raise Failure("ValuesError", f"cannot read valuesFrom: {named} {lack}")
+        contents.append((reference, content))
+    size = sum(len(content or "") for _, content in contents)
+    return await off_loop(size, lambda: compose(settings.spec.values, contents))
+
+
+def _content(holder: Object, key: str) -> str | bytes | None:
+    if holder["kind"] == "Secret":
+        return secret_data(holder).get(key)
+    # kubectl puts a file that is not UTF-8, such as one saved as UTF-16, under binaryData.
+    if (binary := (holder.get("binaryData") or {}).get(key)) is not None:
+        return base64.b64decode(binary)
+    text: str | None = (holder.get("data") or {}).get(key)
+    return text
+
+
+def wanted_of(settings: Settings, chart: Chart, oci_digest: str, values: Values) -> Wanted:
+    return Wanted(
+        name=settings.release_name,
+        namespace=settings.target_namespace,
+        storage_namespace=settings.storage_namespace,
+        chart=chart,
+        values=values,
+        post=settings.post_rendering,
+        oci_digest=oci_digest,
+    )

@@ -1,0 +1,47 @@
+"""A release at rest. Its interval costs no request while watches vouch for all that it read."""
+
+import time
+from functools import partial
+
+from trimtab.kube.watches import Change
+from trimtab.releases.record import Record
+from trimtab.releases.release import Release
+from trimtab.runtime.turn import Turn
+
+# How long the watches are believed without a full pass.
+_TRUSTED_FOR = 600.0
+
+
+class Rest:
+    def __init__(self) -> None:
+        self.interval = 0.0
+        self._until = 0.0
+        self._seen = 0
+
+    @property
+    def undisturbed(self) -> bool:
+        return time.monotonic() < self._until
+
+    def end(self) -> None:
+        self._until = 0.0
+
+    def begin(self, turn: Turn, release: Release, latest: Record, interval: float) -> None:
+        """A change to the records is looked at when the interval ends, not at once.
+
+        It is somebody's `helm upgrade` or `helm rollback`, which should be allowed to finish.
+        """
+        self.interval = interval
+        if interval >= _TRUSTED_FOR:
+            return
+        self._until = time.monotonic() + _TRUSTED_FOR
+        self._seen = int(latest.resource_version)
+        watches = release.kube.watches
+        for version in (latest.version, latest.version + 1):
+            ref = release.history.ref(version)
+            turn.hold(
+                (Rest, watches, ref), partial(watches.subscribe, ref, self._on_change, poll=0)
+            )
+
+    def _on_change(self, change: Change) -> None:
+        if change.metadata is None or int(change.metadata["resourceVersion"]) > self._seen:
+            self.end()
