@@ -32,6 +32,8 @@ def constraint(rng):
     alternatives = [alternative() for _ in range(rng.choice([1, 1, 2]))]
     if rng.random() < 0.2:
         alternatives[-1] = f"{pattern(rng)} - {pattern(rng)}" + rng.choice(["", f", {term()}"])
+        # Helm misreads a range that touches the `||` before it.
+        return " || ".join(alternatives)
     return rng.choice(["||", " || "]).join(alternatives)
 
 
