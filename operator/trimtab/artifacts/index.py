@@ -3,8 +3,8 @@
 An entry that Helm would not accept is dropped, and the rest are kept.
 """
 
+import contextlib
 import json
-import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,18 +13,14 @@ from pathlib import Path
 from typing import IO, Any
 
 import orjson
-from yaml.events import MappingStartEvent, SequenceStartEvent
 
-from trimtab.compat.goyaml import Reader, YamlError
+from trimtab.artifacts import index_formats
+from trimtab.compat.goyaml import YamlError
 from trimtab.compat.semver import Constraint, Version
 from trimtab.errors import Failure
 
 # For each chart, what is needed to choose and fetch a version: compressed lines of JSON.
 Catalog = dict[str, bytes]
-
-WINDOW = 1 << 18
-_LARGEST_JSON_VALUE = 4 << 20
-_SPACE = re.compile(r"[ \t\r\n]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,17 +33,14 @@ class Listed:
 
 def convert(source: Path, target: Path) -> Catalog:
     """Write the index as JSON, and return its catalog."""
-    with source.open("rb") as stream:
-        braced = stream.read(4096).removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{")
+    with source.open(encoding="utf-8-sig") as text, contextlib.suppress(ValueError, RecursionError):
+        braced = text.read(4096).lstrip().startswith("{")
+        text.seek(0)
+        read = index_formats.from_json if braced else index_formats.from_helm_layout
+        return _write(read(text), target)
     try:
-        if braced:
-            try:
-                with source.open(encoding="utf-8-sig", errors="replace") as text:
-                    return _write(_json_parts(_JsonText(text)), target)
-            except (ValueError, RecursionError):
-                pass  # It may yet be YAML.
         with source.open("rb") as stream:
-            return _write(_yaml_parts(Reader(stream)), target)
+            return _write(index_formats.from_yaml(stream), target)
     except YamlError as error:
         raise _invalid(f"it is neither JSON nor YAML ({error})") from None
 
@@ -85,11 +78,7 @@ def _seconds(created: str) -> float:
         return 0
 
 
-# A top-level field with its value, or "entries" with each chart's name and versions.
-_Parts = Iterator[tuple[str, Any]]
-
-
-def _write(parts: _Parts, target: Path) -> Catalog:
+def _write(parts: index_formats.Parts, target: Path) -> Catalog:
     catalog: Catalog = {}
     fields: dict[str, str] = {}
     with target.open("wb") as out:
@@ -103,7 +92,7 @@ def _write(parts: _Parts, target: Path) -> Catalog:
             elif key in ("apiVersion", "generated") and value:
                 fields[key] = str(value)
         if "apiVersion" not in fields:
-            raise _invalid("it has no apiVersion")
+            raise _invalid("it has no apiVersion; is the URL right?")
         out.write(b"},\n" + json.dumps(fields).encode()[1:] + b"\n")
     return catalog
 
@@ -138,99 +127,3 @@ def _row(entry: Any) -> tuple[str, str, str, str] | None:
         return None
     url = urls[0] if isinstance(urls, list) and urls and isinstance(urls[0], str) else ""
     return version, url, str(entry.get("digest") or ""), str(entry.get("created") or "")
-
-
-def _yaml_parts(reader: Reader) -> _Parts:
-    def charts(start: Any) -> _Parts:
-        for name, event in reader.entries(start):
-            if type(event) is SequenceStartEvent and event.anchor is None:
-                yield name, map(reader.build, reader.items(event))
-            else:
-                versions = reader.build(event)
-                yield name, iter(versions if isinstance(versions, list) else ())
-
-    root = next(reader.documents(), None)
-    if type(root) is not MappingStartEvent:
-        raise _invalid("it is empty" if root is None else "it is not a mapping; is the URL right?")
-    for key, event in reader.entries(root):
-        if key == "entries" and type(event) is MappingStartEvent:
-            yield key, charts(event)
-        elif key in ("apiVersion", "generated"):
-            yield key, reader.build(event)
-        else:
-            reader.skip(event)
-
-
-class _JsonText:
-    """A window that slides over JSON text. Raises ValueError where the text is not JSON."""
-
-    def __init__(self, stream: IO[str]) -> None:
-        self._stream = stream
-        self._window = ""
-        self._at = 0
-        self._decode = json.JSONDecoder().raw_decode
-
-    def peek(self) -> str:
-        while True:
-            space = _SPACE.match(self._window, self._at)
-            self._at = space.end() if space else self._at
-            if self._at < len(self._window) or not self._slide():
-                return self._window[self._at : self._at + 1]
-
-    def value(self) -> Any:
-        self.peek()
-        while True:
-            try:
-                value, end = self._decode(self._window, self._at)
-            except ValueError:
-                if len(self._window) - self._at > _LARGEST_JSON_VALUE or not self._slide():
-                    raise
-                continue
-            # A number that touches the window's edge may go on beyond it.
-            if len(self._window) - end > 2 or not self._slide():
-                self._at = end
-                return value
-
-    def each(self, brackets: str) -> Iterator[None]:
-        """Stop before each member of an object or array."""
-        self._take(brackets[0])
-        first = True
-        while self.peek() != brackets[1]:
-            if not first:
-                self._take(",")
-            first = False
-            yield
-        self._take(brackets[1])
-
-    def keys(self) -> Iterator[str]:
-        for _ in self.each("{}"):
-            key = str(self.value())
-            self._take(":")
-            yield key
-
-    def _take(self, mark: str) -> None:
-        if self.peek() != mark:
-            raise ValueError(f"expected {mark}")
-        self._at += 1
-
-    def _slide(self) -> bool:
-        more = self._stream.read(WINDOW)
-        if more:
-            self._window, self._at = self._window[self._at :] + more, 0
-        return bool(more)
-
-
-def _json_parts(text: _JsonText) -> _Parts:
-    def charts() -> _Parts:
-        for name in text.keys():  # noqa: SIM118
-            if text.peek() == "[":
-                yield name, (text.value() for _ in text.each("[]"))
-            else:
-                text.value()
-                yield name, iter(())
-
-    for key in text.keys():  # noqa: SIM118
-        if key == "entries" and text.peek() == "{":
-            yield key, charts()
-        elif (value := text.value()) and key != "entries":
-            yield key, value
