@@ -1,13 +1,15 @@
 """Every metric, declared once.
 
-Where Flux's dashboards query a name with the same meaning, that name is used. An object costs
-three series, which go when it does; histograms are per controller, never per object.
+Where Flux's dashboards query a name with the same meaning, that name is used. The two metrics
+with series for each object write their own text: at thousands of objects, the library would take
+tens of MiB to hold them and seconds for each scrape.
 """
 
-from collections.abc import Iterable, Mapping
+from bisect import bisect_left
+from collections.abc import Mapping
+from itertools import accumulate
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
-from prometheus_client.metrics_core import Metric
 
 REGISTRY = CollectorRegistry()
 ProcessCollector(registry=REGISTRY)
@@ -62,17 +64,61 @@ DROPPED_NOTIFICATIONS = _counter(
 )
 
 
-def reconcile_durations(totals: Iterable[tuple[Mapping[str, str], int, float]]) -> Metric:
-    """From each object's labels, number of passes, and their time in all."""
-    family = Metric("gotk_reconcile_duration_seconds", "Time spent on an object.", "summary")
-    for labels, count, seconds in totals:
-        family.add_sample(f"{family.name}_count", dict(labels), count)
-        family.add_sample(f"{family.name}_sum", dict(labels), seconds)
-    return family
+class Durations:
+    """One object's part of the histogram `gotk_reconcile_duration_seconds`."""
+
+    NAME = "gotk_reconcile_duration_seconds"
+    HEAD = f"# HELP {NAME} How long a pass over an object took.\n# TYPE {NAME} histogram\n"
+    # Flux's ten, from 10 ms to 30 minutes. Queries match them as text, so every digit counts.
+    _BOUNDS = (
+        0.01,
+        0.038363583488692544,
+        0.1471764538093883,
+        0.5646216173286169,
+        2.166090855590701,
+        8.309900738254731,
+        31.879757075478317,
+        122.30217221643493,
+        469.19495946736544,
+        1799.9999999999986,
+    )
+    _LIMITS = (*map(repr, _BOUNDS), "+Inf")
+
+    __slots__ = ("_counts", "_seconds")
+
+    def __init__(self) -> None:
+        self._counts = [0] * len(self._LIMITS)
+        self._seconds = 0.0
+
+    def observe(self, seconds: float) -> None:
+        self._counts[bisect_left(self._BOUNDS, seconds)] += 1
+        self._seconds += seconds
+
+    def text(self, kind: str, namespace: str, name: str) -> str:
+        labels = _labels({"kind": kind, "name": name, "namespace": namespace})
+        totals = list(accumulate(self._counts))
+        buckets = [
+            f'{self.NAME}_bucket{{{labels},le="{limit}"}} {total}\n'
+            for limit, total in zip(self._LIMITS, totals, strict=True)
+        ]
+        return (
+            f"{''.join(buckets)}{self.NAME}_sum{{{labels}}} {self._seconds}\n"
+            f"{self.NAME}_count{{{labels}}} {totals[-1]}\n"
+        )
 
 
-def resource_info(objects: Iterable[dict[str, str]]) -> Metric:
-    family = Metric("gotk_resource_info", "An object's state, in its labels.", "gauge")
-    for labels in objects:
-        family.add_sample(family.name, labels, 1)
-    return family
+RESOURCE_INFO_HEAD = (
+    "# HELP gotk_resource_info An object's state, in its labels.\n# TYPE gotk_resource_info gauge\n"
+)
+
+
+def resource_info(labels: Mapping[str, str]) -> str:
+    return f"gotk_resource_info{{{_labels(labels)}}} 1\n"
+
+
+def _labels(labels: Mapping[str, str]) -> str:
+    return ",".join([f'{key}="{_escape(value)}"' for key, value in labels.items()])
+
+
+def _escape(value: str) -> str:
+    return value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")

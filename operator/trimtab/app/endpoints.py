@@ -1,14 +1,17 @@
 """The three HTTP servers. Each answers its own paths and nothing else."""
 
+import asyncio
 import contextlib
+import itertools
 import os
 from collections.abc import AsyncIterator, Callable
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
+from prometheus_client import disable_created_metrics
 
 from trimtab.app.lease import Lease
-from trimtab.app.scrape import scrape
+from trimtab.app.scrape import page
 from trimtab.app.settings import Address
 from trimtab.artifacts import server
 from trimtab.errors import Failure
@@ -16,6 +19,8 @@ from trimtab.runtime.manager import Runtime
 
 # Says what is wrong, or nothing.
 Probe = Callable[[], str]
+
+_PIECES_AT_ONCE = 200
 
 
 @contextlib.asynccontextmanager
@@ -48,10 +53,18 @@ def health_app(*, live: Probe, ready: Probe) -> web.Application:
 
 
 def metrics_app(runtime: Runtime) -> web.Application:
-    async def handle(_: web.Request) -> web.Response:
+    # Or the library doubles each counter with the time it was made, which nobody queries.
+    disable_created_metrics()  # type: ignore[no-untyped-call]
+
+    async def handle(request: web.Request) -> web.StreamResponse:
         headers = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
-        response = web.Response(body=await scrape(runtime), headers=headers)
+        response = web.StreamResponse(headers=headers)
         response.enable_compression()
+        await response.prepare(request)
+        pieces = page(runtime)
+        while batch := "".join(itertools.islice(pieces, _PIECES_AT_ONCE)):
+            await response.write(batch.encode())
+            await asyncio.sleep(0)
         return response
 
     app = web.Application()

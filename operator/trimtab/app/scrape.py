@@ -1,12 +1,8 @@
 """The page at /metrics. An object's series are read from the cache, so they go when it does."""
 
-import asyncio
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from prometheus_client import generate_latest
-from prometheus_client.metrics_core import Metric
-from prometheus_client.registry import Collector
 
 from trimtab import metrics
 from trimtab.api.kinds import HELM_RELEASE, HELM_REPOSITORY, Kind
@@ -14,36 +10,22 @@ from trimtab.kube.objects import Object, condition
 from trimtab.runtime.manager import Runtime
 
 
-async def scrape(runtime: Runtime) -> bytes:
-    page = _Page([], [], list(metrics.REGISTRY.collect()))
+def page(runtime: Runtime) -> Iterator[str]:
+    """In pieces, between which other work may go on."""
+    yield generate_latest(metrics.REGISTRY).decode()
     # A standby has the same caches, but would make every object count twice.
-    if runtime.working:
-        # A kind may have several controllers. The first is the one that the kind is for.
-        first = {each.cache.kind: each for each in reversed(runtime.controllers)}
-        for kind, controller in first.items():
-            page.objects.append((kind, list(controller.cache)))
-            page.totals += (
-                ({"kind": ref.kind, "namespace": ref.namespace, "name": ref.name}, count, seconds)
-                for ref, count, seconds in controller.totals()
-            )
-    # Thousands of objects take a good part of a second to write out.
-    return await asyncio.to_thread(generate_latest, page)
-
-
-@dataclass
-class _Page(Collector):
-    objects: list[tuple[Kind, list[Object]]]
-    totals: list[tuple[dict[str, str], int, float]]
-    others: list[Metric]
-
-    def collect(self) -> Iterator[Metric]:
-        for family in self.others:
-            family.samples = [each for each in family.samples if not each.name.endswith("_created")]
-            yield family
-        yield metrics.reconcile_durations(self.totals)
-        yield metrics.resource_info(
-            _describe(kind, obj) for kind, objects in self.objects for obj in objects
-        )
+    if not runtime.working:
+        return
+    # A kind may have several controllers. The first is the one that the kind is for.
+    first = {each.cache.kind: each for each in reversed(runtime.controllers)}
+    yield metrics.Durations.HEAD
+    for controller in first.values():
+        for ref, durations in controller.durations():
+            yield durations.text(ref.kind, ref.namespace, ref.name)
+    yield metrics.RESOURCE_INFO_HEAD
+    for kind, controller in first.items():
+        for obj in controller.cache:
+            yield metrics.resource_info(_describe(kind, obj))
 
 
 def _describe(kind: Kind, obj: Object) -> dict[str, str]:

@@ -68,6 +68,12 @@ def _name(text: str) -> str:
     return text
 
 
+def _host(text: str) -> str:
+    if not re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:.]+\])(:[0-9]+)?", text):
+        raise ValueError(f"{text!r} is not a host, with or without a port")
+    return text
+
+
 def _url(text: str) -> str:
     parts = urlsplit(text)
     if text and (parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0):
@@ -153,7 +159,11 @@ def _limit(name: str, field: str, meaning: str) -> Decorator:
 @_flag("--health-addr", Address.parse, "ADDRESS", "127.0.0.1:9440", "Serves /healthz and /readyz.")
 @_flag("--storage-addr", Address.parse, "ADDRESS", "127.0.0.1:9090", "Serves artifacts.")
 @_flag(
-    "--storage-adv-addr", str, "ADDRESS", None, "The host in artifact URLs, if not --storage-addr."
+    "--storage-adv-addr",
+    _host,
+    "ADDRESS",
+    None,
+    "The host in artifact URLs, if not --storage-addr.",
 )
 @_flag(
     "--storage-path",

@@ -3,7 +3,7 @@
 import logging
 import random
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from trimtab import metrics
@@ -55,10 +55,8 @@ class Controller:
         metrics.QUEUE_DEPTH.labels(name).set_function(lambda: self.queue.depth * runtime.working)
         metrics.LONGEST_PASS.labels(name).set_function(lambda: self.queue.longest_running)
 
-    def totals(self) -> Iterator[tuple[Ref, int, float]]:
-        """Each object's number of passes, and their time in all."""
-        for ref, tracked in self._tracked.items():
-            yield ref, tracked.passes, tracked.seconds
+    def durations(self) -> list[tuple[Ref, metrics.Durations]]:
+        return [(ref, tracked.durations) for ref, tracked in self._tracked.items()]
 
     async def stop(self, grace: float) -> None:
         self._listening.cancel()
@@ -95,8 +93,7 @@ class Controller:
         outcome = await self._attempt(turn)
         turn.finish()
         elapsed = time.monotonic() - slot.started
-        tracked.passes += 1
-        tracked.seconds += elapsed
+        tracked.durations.observe(elapsed)
         self._time.observe(elapsed)
         self._wait.observe(slot.waited)
         self._results[type(outcome)].inc()

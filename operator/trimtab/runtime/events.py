@@ -37,7 +37,8 @@ class Event:
 class Recorder:
     def __init__(self, kube: Kube) -> None:
         self._kube = kube
-        self._backlog: asyncio.Queue[Event] = asyncio.Queue(_BACKLOG)
+        # One object's events share a lane, which keeps their order and lets repeats be counted.
+        self._lanes = [asyncio.Queue[Event](_BACKLOG // _SENDERS) for _ in range(_SENDERS)]
         # A repeat is counted on the Event that said it first.
         self._said: dict[tuple[str, str, int], tuple[Ref, int]] = {}
         self._tasks: list[asyncio.Task[None]] = []
@@ -45,12 +46,13 @@ class Recorder:
         self.sinks: list[Callable[[Event], None]] = []
 
     def start(self) -> None:
-        self._tasks = [asyncio.create_task(self._send_all()) for _ in range(_SENDERS)]
+        self._tasks = [asyncio.create_task(self._send_all(lane)) for lane in self._lanes]
 
     async def stop(self, grace: float) -> None:
         if self._tasks:
-            self._tasks.append(asyncio.create_task(self._backlog.join()))
-            await asyncio.wait(self._tasks[-1:], timeout=grace)
+            emptied = [asyncio.create_task(lane.join()) for lane in self._lanes]
+            self._tasks += emptied
+            await asyncio.wait(emptied, timeout=grace)
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -76,20 +78,21 @@ class Recorder:
         event = Event(involved, warning, reason, shorten(message), details, timestamp())
         context = {"object": ref, "reason": reason, "revision": (metadata or {}).get("revision")}
         log.log(logging.WARNING if warning else logging.INFO, "%s", event.message, extra=context)
-        if not self._backlog.full():
-            self._backlog.put_nowait(event)
+        lane = self._lanes[hash(ref) % _SENDERS]
+        if not lane.full():
+            lane.put_nowait(event)
         for sink in self.sinks:
             sink(event)
 
-    async def _send_all(self) -> None:
+    async def _send_all(self, lane: asyncio.Queue[Event]) -> None:
         while True:
-            event = await self._backlog.get()
+            event = await lane.get()
             try:
                 await self._send(event)
             except Failure as error:
                 log.debug("Event %s was not stored: %s", event.reason, error)
             finally:
-                self._backlog.task_done()
+                lane.task_done()
 
     async def _send(self, event: Event) -> None:
         key = event.involved["uid"], event.reason, hash(event.message)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from trimtab.kube.client import Kube
 from trimtab.kube.objects import Object, Ref
 from trimtab.kube.watches import Change
+from trimtab.metrics import Durations
 from trimtab.runtime.queue import Slot
 from trimtab.runtime.status import Status, Writer
 from trimtab.runtime.triggers import Aspect, any_change, differs
@@ -35,8 +36,7 @@ class Tracked:
 
     uid: str
     failures: int = 0
-    passes: int = 0
-    seconds: float = 0.0
+    durations: Durations = field(default_factory=Durations)
     holds: dict[Hashable, Any] = field(default_factory=dict)
     memos: dict[type, Any] = field(default_factory=dict)
 

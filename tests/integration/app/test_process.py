@@ -1,0 +1,87 @@
+"""`trimtab run` as its administrator sees it."""
+
+import socket
+
+import pytest
+
+from tests.support.charts import chart
+from tests.support.manifests import helm_release, helm_repository
+from tests.support.observing import eventually, get, log_lines, samples, total
+from trimtab.errors import Failure
+
+
+def test_each_port_serves_its_own_paths_and_nothing_else(cluster):
+    operator = cluster.operator
+    paths = ["/", "/metrics", "/healthz", "/readyz", "/trimtab-store/", "/helmchart/default/app/"]
+    served = [
+        [path for path in paths if get(url + path).status != 404]
+        for url in (operator.health_url, operator.metrics_url, operator.storage_url)
+    ]
+    assert served == [["/healthz", "/readyz"], ["/metrics"], []]
+    assert get(f"{operator.health_url}/healthz").status == 200
+
+
+def test_metrics_follow_a_release_and_its_series_go_when_it_does(cluster, ns, charts):
+    operator = cluster.operator
+
+    def states():
+        found = samples(operator, "gotk_resource_info", exported_namespace=ns, name="app")
+        return [[s.labels.get(key) for key in ("ready", "suspended", "revision")] for s in found]
+
+    def counts():
+        installs = total(operator, "trimtab_release_actions_total", reason="InstallSucceeded")
+        return installs, total(operator, "trimtab_render_duration_seconds_count")
+
+    before = counts()
+    charts.add(chart())
+    cluster.apply(helm_release(), ns)
+    eventually(lambda: states() == [["False", "false", None]])
+    cluster.apply(helm_repository(charts.url), ns)
+    eventually(lambda: states() == [["True", "false", "1.0.0"]])
+    assert all(now > then for now, then in zip(counts(), before, strict=True))
+    assert total(operator, "gotk_reconcile_duration_seconds_count", namespace=ns, name="app") >= 1
+    cluster.patch("HelmRelease", ns, "app", {"spec": {"suspend": True}})
+    eventually(lambda: states() == [["True", "true", "1.0.0"]])
+    linted = cluster.run("promtool", "check", "metrics", input=operator.metrics(), check=False)
+    assert linted.stderr == ""
+
+    cluster.patch("HelmRelease", ns, "app", {"spec": {"suspend": False}})
+    cluster.delete("HelmRelease", ns, "app")
+    cluster.delete("HelmRepository", ns, "charts")
+    eventually(lambda: ns not in operator.metrics())
+
+
+def test_the_log_says_what_happened_once_and_is_silent_at_rest(cluster, ns, charts):
+    operator = cluster.operator
+
+    def lines():
+        return [line for line in log_lines(operator) if line.get("namespace") == ns]
+
+    def passes():
+        return total(operator, "gotk_reconcile_duration_seconds_count", namespace=ns, name="app")
+
+    charts.add(chart())
+    cluster.apply_all(ns, helm_repository(charts.url, interval="1s"), helm_release(interval="1s"))
+    cluster.wait_ready("HelmRelease", ns, "app")
+    cluster.wait_event(ns, "app", "InstallSucceeded")
+    said, settled = lines(), passes()
+    [installed] = [line for line in said if line.get("reason") == "InstallSucceeded"]
+    assert [installed[key] for key in ("kind", "name", "revision")] == [
+        "HelmRelease",
+        "app",
+        "1.0.0",
+    ]
+    eventually(lambda: passes() >= settled + 2)
+    assert lines() == said
+
+
+def test_a_port_that_is_taken_is_named(plane):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        flag = f"--metrics-addr=127.0.0.1:{taken.getsockname()[1]}"
+        with pytest.raises(Failure, match=f"cannot listen on {flag}: Address already in use"):
+            plane.start_operator(flag)
+
+
+def test_a_selector_that_the_server_refuses_ends_the_start(plane):
+    with pytest.raises(Failure, match=r"status 2:\nError: the API server refused: .*parse"):
+        plane.start_operator("--watch-label-selector=a in b")

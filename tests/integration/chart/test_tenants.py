@@ -1,0 +1,166 @@
+"""Under multiTenant and exactly the chart's RBAC, a tenant gets no more than its account has."""
+
+import json
+
+import pytest
+import yaml
+
+from tests.support.charts import CONFIG_MAP, chart
+from tests.support.cluster import condition, start_cluster
+from tests.support.installation import NAMESPACE, grant, install, start_installed_operator
+from tests.support.manifests import helm_release, helm_repository, manifest, secret
+from tests.support.sources import ready
+
+MARK = "the-neighbours-password"
+
+
+@pytest.fixture(scope="module")
+def shared():
+    with start_cluster(crds=False) as cluster:
+        install(cluster, multiTenant=True)
+        start_installed_operator(cluster)
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def neighbour(shared):
+    name = shared.namespace("neighbour")
+    shared.apply(secret("private", {"values.yaml": f"password: {MARK}"}), name)
+    return name
+
+
+@pytest.fixture
+def ns(shared):
+    """A tenant, whose default account administers its namespace."""
+    name = shared.namespace("tenant")
+    grant(shared, name)
+    yield name
+    everything = [shared.list(kind, name) for kind in ("HelmRelease", "ConfigMap", "Event")]
+    assert MARK not in json.dumps(everything) + shared.operator.log.read_text()
+    shared.delete("Namespace", None, name)
+
+
+@pytest.fixture
+def release(shared, ns, charts):
+    def release(files=None, **spec):
+        charts.add(chart(files))
+        shared.apply_all(ns, helm_repository(charts.url), helm_release(**spec))
+
+    return release
+
+
+@pytest.fixture
+def refused(shared, ns):
+    """Waits for the release to fail with that in its message."""
+
+    def refused(message):
+        found = shared.wait_failed("HelmRelease", ns, "app", message=message)
+        assert shared.find("ConfigMap", ns, "app") is None
+        return condition(found)
+
+    return refused
+
+
+def test_a_tenant_installs_upgrades_and_uninstalls_in_its_namespace(shared, ns, release):
+    shared.apply(secret("values", {"values.yaml": "a: 1"}), ns)
+    release(valuesFrom=[{"kind": "Secret", "name": "values"}])
+    shared.wait_ready("HelmRelease", ns, "app")
+    shared.wait_event(ns, "app", "InstallSucceeded")
+    shared.apply(secret("values", {"values.yaml": "a: 2"}), ns)
+    shared.wait("ConfigMap", ns, "app", lambda found: found["data"]["values"] == '{"a":2}')
+    shared.delete("HelmRelease", ns, "app")
+    shared.wait_deleted("HelmRelease", ns, "app")
+    assert shared.find("ConfigMap", ns, "app") is None
+
+
+def test_the_operator_is_no_administrator_and_a_tenant_can_edit_its_releases(shared, ns):
+    def may(account, *request):
+        flags = f"--as=system:serviceaccount:{account}", f"--namespace={ns}"
+        return shared.run("kubectl", "auth", "can-i", *request, *flags, check=False).returncode == 0
+
+    assert not may(f"{NAMESPACE}:trimtab", "create", "deployments")
+    assert not may(f"{NAMESPACE}:trimtab", "create", "secrets")
+    assert not may(f"{NAMESPACE}:trimtab", "impersonate", "groups")
+    assert may(f"{ns}:default", "create", "helmreleases")
+    assert not may(f"{ns}:default", "patch", "helmcharts", "--subresource=status")
+
+
+@pytest.mark.parametrize("place", ["templates", "crds", "hook"])
+def test_a_tenant_cannot_create_what_its_account_may_not(shared, ns, release, refused, place):
+    obj = manifest("rbac.authorization.k8s.io/v1", "ClusterRole", ns)
+    if place == "hook":
+        obj["metadata"]["annotations"] = {"helm.sh/hook": "pre-install"}
+    if place == "crds":
+        version = {"name": "v1", "served": True, "storage": True}
+        spec = {
+            "group": f"{ns}.example.com",
+            "scope": "Cluster",
+            "names": {"kind": "Thing", "plural": "things"},
+            "versions": [{**version, "schema": {"openAPIV3Schema": {"type": "object"}}}],
+        }
+        name = f"things.{ns}.example.com"
+        obj = manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", name, spec=spec)
+    folder = "crds" if place == "crds" else "templates"
+    release({f"{folder}/wide.yaml": obj, "templates/configmap.yaml": CONFIG_MAP})
+    refused(f'User "system:serviceaccount:{ns}:default" cannot')
+    assert shared.find(obj["kind"], None, obj["metadata"]["name"]) is None
+
+
+@pytest.mark.parametrize("field", ["targetNamespace", "storageNamespace"])
+def test_a_tenant_cannot_write_to_another_namespace(shared, release, refused, neighbour, field):
+    release(releaseName="app", **{field: neighbour})
+    refused("forbidden")
+    assert shared.find("ConfigMap", neighbour, "app") is None
+    assert shared.list("Secret", neighbour, labels="owner=helm") == []
+
+
+def test_a_chart_cannot_look_up_another_namespaces_secret(release, refused, neighbour):
+    lookup = f'  found: {{{{ lookup "v1" "Secret" "{neighbour}" "private" | toJson | quote }}}}\n'
+    release({"templates/configmap.yaml": CONFIG_MAP + lookup})
+    refused('secrets "private" is forbidden')
+
+
+@pytest.mark.parametrize("name", ["private", "../../{}/secrets/private"])
+def test_a_reference_finds_no_secret_of_another_namespace(release, refused, neighbour, name):
+    release(valuesFrom=[{"kind": "Secret", "name": name.format(neighbour)}])
+    refused("private")
+
+
+@pytest.mark.parametrize("by", ["sourceRef", "chartRef"])
+def test_a_tenant_cannot_use_another_namespaces_source(shared, ns, charts, refused, neighbour, by):
+    charts.add(chart())
+    ready(shared, neighbour, helm_repository(charts.url))
+    obj = helm_release()
+    obj["spec"]["chart"]["spec"]["sourceRef"]["namespace"] = neighbour
+    if by == "chartRef":
+        obj = helm_release(chartRef={"kind": "HelmChart", "name": "app", "namespace": neighbour})
+    shared.apply(obj, ns)
+    assert refused("cross-namespace")["reason"] == "AccessDenied"
+    assert shared.list("HelmChart", neighbour) == []
+
+
+@pytest.mark.parametrize("field", ["exec", "tokenFile"])
+def test_a_kubeconfig_runs_no_command_and_reads_no_file(
+    shared, ns, release, refused, tmp_path, field
+):
+    ran, token = tmp_path / "ran", tmp_path / "token"
+    token.write_text(shared.plane.tokens["admin"])
+    command = {"apiVersion": "client.authentication.k8s.io/v1beta1", "command": "touch"}
+    user = {"exec": {**command, "args": [str(ran)]}, "tokenFile": str(token)}
+    kubeconfig = yaml.safe_load(shared.plane.kubeconfig_text())
+    kubeconfig["users"][0]["user"] = {field: user[field]}
+    shared.apply(secret("target", {"value": yaml.safe_dump(kubeconfig)}), ns)
+    release(kubeConfig={"secretRef": {"name": "target"}})
+    refused(f"it sets {field}")
+    assert not ran.exists()
+
+
+@pytest.mark.parametrize("where", ["file", "http"])
+def test_a_charts_schema_reads_no_file_and_no_url(charts, release, refused, tmp_path, where):
+    local = tmp_path / "schema.json"
+    local.write_text(json.dumps({"required": [MARK]}))
+    address = local.as_uri() if where == "file" else f"{charts.url}/schema.json"
+    schema = json.dumps({"$ref": address})
+    release({"values.schema.json": schema, "templates/configmap.yaml": CONFIG_MAP})
+    refused("outside the chart" if where == "file" else "--no-remote-schemas")
+    assert "schema.json" not in str(charts.requests)

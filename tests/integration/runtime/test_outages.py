@@ -1,0 +1,158 @@
+"""The caches end up true, whatever happens to the watches."""
+
+import asyncio
+import contextlib
+from urllib.parse import urlsplit
+
+import aiohttp
+import pytest
+
+from tests.support.manifests import config_map, helm_repository
+from tests.support.runtime import connect, running, until
+from trimtab.api.kinds import CONFIG_MAP, HELM_REPOSITORY
+from trimtab.app import feed as feed_module
+from trimtab.errors import Failure
+from trimtab.kube import transport
+from trimtab.kube.objects import Ref
+from trimtab.runtime import sweep as sweep_module
+from trimtab.runtime.cache import Cache
+from trimtab.runtime.sweep import sweep
+
+
+class Gateway:
+    """Passes connections on to the API server, and can lose track of them as a NAT does."""
+
+    def __init__(self, url):
+        self._port = urlsplit(url).port
+        self._era = 0
+        self._writers = []
+        self.open = True
+
+    async def __aenter__(self):
+        self._server = await asyncio.start_server(self._accept, "127.0.0.1", 0)
+        self.url = f"https://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
+        return self
+
+    async def __aexit__(self, *_):
+        self._server.close()
+        self.cut()
+
+    def forget(self):
+        """Nothing more arrives on the connections so far. One that sends is reset."""
+        self._era += 1
+
+    def cut(self):
+        self.open = False
+        for writer in self._writers:
+            writer.transport.abort()
+
+    async def _accept(self, reader, writer):
+        era = self._era
+
+        async def forward(source, sink, reset):
+            with contextlib.suppress(OSError):
+                while data := await source.read(2**16):
+                    if era == self._era:
+                        sink.write(data)
+                    elif reset:
+                        writer.transport.abort()
+
+        if not self.open:
+            writer.transport.abort()
+            return
+        answers, requests = await asyncio.open_connection("127.0.0.1", self._port)
+        self._writers += [writer, requests]
+        await asyncio.gather(forward(reader, requests, True), forward(answers, writer, False))
+
+
+def sources(cluster, namespace, *names):
+    return cluster.apply_all(namespace, *(helm_repository("http://127.0.0.1:1", n) for n in names))
+
+
+def names(cache):
+    return sorted(obj["metadata"]["name"] for obj in cache)
+
+
+def caching(runtime):
+    runtime.watch(HELM_REPOSITORY)
+
+
+async def test_a_watch_that_dies_silently_is_replaced_and_misses_nothing(plane, ns, monkeypatch):
+    monkeypatch.setattr(feed_module, "WATCH_SILENCE", 2)
+    monkeypatch.setattr(transport, "_WATCH", aiohttp.ClientTimeout(sock_read=2))
+    sources(plane, ns, "deleted")
+    async with (
+        Gateway(plane.url) as gateway,
+        running(plane, ns, caching, server=gateway.url) as (runtime, _),
+    ):
+        cache, changes = runtime.watch(HELM_REPOSITORY), []
+        runtime.kube.watches.subscribe(Ref.to(CONFIG_MAP, ns, "values"), changes.append)
+        await until(lambda: changes)
+        plane.apply(config_map("values"), ns)
+        sources(plane, ns, "kept")
+        await until(lambda: names(cache) == ["deleted", "kept"] and len(changes) > 1)
+
+        gateway.forget()
+        changes.clear()
+        plane.delete("HelmRepository", ns, "deleted")
+        plane.delete("ConfigMap", ns, "values")
+        sources(plane, ns, "added")
+        await until(lambda: names(cache) == ["added", "kept"] and changes)
+
+
+async def test_a_deletion_while_the_api_server_restarts_is_noticed(new_cluster):
+    cluster = new_cluster()
+    sources(cluster, "default", "deleted", "kept")
+    async with (
+        Gateway(cluster.url) as gateway,
+        running(cluster, "default", caching, server=gateway.url) as (runtime, feed),
+    ):
+        gateway.cut()
+        cluster.delete("HelmRepository", "default", "deleted")
+        # The new server has no history, so no watch can deliver that deletion.
+        cluster.plane.stop_api_server()
+        await asyncio.to_thread(cluster.plane.start_api_server)
+        sources(cluster, "default", "added")
+        cache = runtime.watch(HELM_REPOSITORY)
+        assert names(cache) == ["deleted", "kept"]
+        assert feed.dead_watches() == []
+        gateway.open = True
+        await until(lambda: names(cache) == ["added", "kept"])
+
+
+async def test_a_restore_that_takes_versions_backwards_is_repaired(plane, ns, monkeypatch):
+    monkeypatch.setattr(sweep_module, "_PATIENCE", 0.1)
+    [obj] = sources(plane, ns, "a")
+
+    def watches_begun():
+        path = f"/namespaces/{ns}/helmrepositories?watch"
+        events = plane.plane.audit_events()
+        return sum(path in e["requestURI"] and e["stage"] == "ResponseStarted" for e in events)
+
+    async with running(plane, ns, caching) as (runtime, feed):
+        cache = runtime.watch(HELM_REPOSITORY)
+        cache.put({**obj, "metadata": {**obj["metadata"], "resourceVersion": str(10**12)}})
+        await feed.sweep()
+        assert (
+            cache.get(Ref.of(obj))["metadata"]["resourceVersion"]
+            == obj["metadata"]["resourceVersion"]
+        )
+        # The watch must start afresh, since its own version is from the future too.
+        await until(lambda: watches_begun() == 2)
+        sources(plane, ns, "b")
+        await until(lambda: names(cache) == ["a", "b"])
+
+
+@pytest.mark.parametrize("count", [2, 30])
+async def test_a_sweep_removes_only_what_the_server_says_is_gone(plane, ns, count):
+    cache = Cache(HELM_REPOSITORY)
+    for obj in sources(plane, ns, "kept", *(f"gone-{number}" for number in range(count))):
+        cache.put(obj)
+    for number in range(count):
+        plane.delete("HelmRepository", ns, f"gone-{number}")
+    async with connect(plane) as kube:
+        with pytest.raises(Failure, match="forbidden"):
+            await sweep(kube.as_account(ns, "default"), cache, ns)
+        assert len(cache) == count + 1
+        assert await sweep(kube, cache, ns)
+    assert names(cache) == ["kept"]

@@ -1,0 +1,126 @@
+import asyncio
+from collections import defaultdict
+
+import pytest
+
+from tests.support.runtime import until
+from trimtab.runtime import queue as queue_module
+from trimtab.runtime.queue import Queue
+
+
+class Bench:
+    """A queue whose passes last until the test ends them. Keys that start with "p" park."""
+
+    def __init__(self, slots):
+        self.queue = Queue(self._work, slots)
+        self.started, self.ended = [], []
+        self.slots = {}
+        self._gates = defaultdict(lambda: asyncio.Semaphore(0))
+
+    async def _work(self, key, slot):
+        self.started.append(key)
+        self.slots[key] = slot
+        if key.startswith("p"):
+            async with slot.parked():
+                await self._gates[key].acquire()
+        else:
+            await self._gates[key].acquire()
+        self.ended.append(key)
+
+    async def trigger(self, *keys):
+        for key in keys:
+            self.queue.trigger(key)
+        await settle()
+
+    async def end(self, key):
+        self._gates[key].release()
+        await settle()
+
+
+async def settle():
+    for _ in range(20):
+        await asyncio.sleep(0)
+
+
+@pytest.fixture
+async def bench():
+    bench = Bench(slots=1)
+    bench.queue.start()
+    yield bench
+    await bench.queue.stop(0)
+
+
+async def test_nothing_runs_before_the_start():
+    bench = Bench(slots=2)
+    await bench.trigger("a", "b", "c", "a")
+    assert (bench.started, bench.queue.depth) == ([], 3)
+    bench.queue.start()
+    await settle()
+    assert (bench.started, bench.queue.depth) == (["a", "b"], 1)
+    await bench.queue.stop(0)
+
+
+async def test_triggers_during_a_pass_wake_it_and_make_one_more(bench):
+    await bench.trigger("p")
+    await bench.trigger("p", "p", "p")
+    assert bench.started == ["p"]
+    assert bench.slots["p"].woken.is_set()
+    await bench.end("p")
+    await bench.end("p")
+    assert bench.started == bench.ended == ["p", "p"]
+
+
+async def test_a_change_goes_before_an_interval_that_ran_out(bench):
+    await bench.trigger("busy")
+    bench.queue.schedule("timer", 0)
+    await until(lambda: bench.queue.depth == 1)
+    await bench.trigger("changed")
+    await bench.end("busy")
+    await bench.end("changed")
+    assert bench.started == ["busy", "changed", "timer"]
+    assert [bench.slots[key].triggered for key in ("changed", "timer")] == [True, False]
+
+
+async def test_a_parked_pass_holds_no_worker_and_resumes_before_new_work(bench):
+    await bench.trigger("p", "a", "b")
+    assert bench.started == ["p", "a"]
+    await bench.end("p")
+    assert bench.ended == []
+    await bench.end("a")
+    assert (bench.ended, bench.started) == (["a", "p"], ["p", "a", "b"])
+
+
+@pytest.mark.parametrize("key", ["a", "p"])
+async def test_a_cancelled_pass_gives_back_exactly_its_worker(bench, key):
+    await bench.trigger(key)
+    bench.queue.cancel(key)
+    await bench.trigger("b", "c")
+    assert (bench.started, bench.ended) == ([key, "b"], [])
+
+
+async def test_a_pass_cancelled_before_its_first_step_loses_no_worker():
+    bench = Bench(slots=1)
+    bench.queue.trigger("a")
+    bench.queue.start()
+    bench.queue.cancel("a")
+    await bench.trigger("b")
+    assert bench.started[-1] == "b"
+    await bench.queue.stop(0)
+
+
+async def test_stopping_lets_a_pass_finish_and_starts_no_other(bench):
+    await bench.trigger("a", "b")
+    stopping = asyncio.create_task(bench.queue.stop(60))
+    await settle()
+    await bench.end("a")
+    await stopping
+    assert bench.started == bench.ended == ["a"]
+
+
+async def test_workers_are_stuck_only_while_work_waits_for_them(bench, monkeypatch):
+    await bench.trigger("a", "b")
+    assert not bench.queue.is_stuck()
+    monkeypatch.setattr(queue_module, "_STUCK_AFTER", -1)
+    assert bench.queue.is_stuck()
+    await bench.end("a")
+    assert not bench.queue.is_stuck()
