@@ -38,7 +38,8 @@ def unless_static(reconcile: Reconcile) -> Reconcile:
         if turn.obj["spec"].get("type") != "oci":
             return await reconcile(turn)
         status = turn.status(WRITER)
-        if status.get("Ready") or "artifact" in status.fields:
+        # The default observedGeneration of -1 goes too, or kstatus would wait for ever.
+        if status.get("Ready") or status.fields:
             status.fields.clear()
             status.remove(*CONDITIONS)
             await status.commit()
