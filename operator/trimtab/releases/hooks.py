@@ -18,7 +18,7 @@ from trimtab.engine.placement import find, locate, locate_stored
 from trimtab.engine.wait import wait_gone, wait_ready, wait_served
 from trimtab.errors import Failure
 from trimtab.kube.client import Kube
-from trimtab.kube.errors import ApiError
+from trimtab.kube.errors import ApiError, UnknownKind
 from trimtab.kube.objects import Object, Ref
 from trimtab.releases.history import StorageError
 from trimtab.releases.record import Record
@@ -131,7 +131,14 @@ class Hooks:
         )
         objects = []
         for parsed in self._parse(hook):
-            obj = await locate(self._kube, parsed, self._release.namespace)
+            try:
+                obj = await locate(self._kube, parsed, self._release.namespace)
+            except UnknownKind as error:
+                # No new chart can mend a stored hook, so the uninstall could never end.
+                if not self._event.endswith("-delete"):
+                    raise
+                self._release.warn("HookSkipped", f"hook {hook.get('name')} cannot run: {error}")
+                continue
             live = await find(self._kube, Ref.of(obj))
             if self._note.launched:
                 objects.append(live or obj)

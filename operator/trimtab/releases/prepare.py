@@ -15,6 +15,7 @@ from trimtab.engine.placement import find
 from trimtab.engine.preflight import Step
 from trimtab.engine.tasks import each
 from trimtab.errors import Failure
+from trimtab.kube.errors import ApiError
 from trimtab.kube.objects import Object, Ref, annotations
 from trimtab.releases.history import pack
 from trimtab.releases.hooks import forget_runs, hooks_for
@@ -55,6 +56,10 @@ class Wanted:
     @property
     def common_metadata_digest(self) -> str:
         return digests.common_metadata_digest(self.post.common_metadata)
+
+    @property
+    def post_rendering(self) -> tuple[str, str]:
+        return self.post_renderers_digest, self.common_metadata_digest
 
     @cached_property
     def digest(self) -> str:
@@ -160,6 +165,25 @@ async def prepare(
         everything=everything,
     )
     return await _sealed(Prepared(record, steps, namespace), conduct)
+
+
+async def check_place(
+    release: Release, request: Request, renderer: Renderer, crds: list[Object]
+) -> None:
+    """What can be checked of an install while the release that it replaces is still in the way."""
+    data, objects = await render(release, request, renderer)
+    hooks = pre_hook_objects(Record(data, Note(owner=release.owner_id, action=request.action)))
+    refs = [Ref.of(obj) for obj in await release.locate_new(objects, [*crds, *hooks])]
+    coming = {ref.name for ref in [*refs, *map(Ref.of, hooks)] if ref.is_a(NAMESPACE)}
+    needed = {ref.namespace for ref in refs} - coming - {""} | {release.history.namespace}
+    for namespace in sorted(needed - {release.namespace} if request.create_namespace else needed):
+        try:
+            if not await _exists(release, namespace):
+                raise Failure("InstallFailed", f'namespaces "{namespace}" not found')
+        except ApiError as error:
+            # A tenant may well use a namespace that it may not read.
+            if error.status != 403:
+                raise
 
 
 async def prepare_rollback(

@@ -58,6 +58,11 @@ class Note(BaseModel):
     interrupted: bool = False
     error: str = ""
 
+    @property
+    def post_rendering(self) -> tuple[str, str] | None:
+        """The digests of postRenderers and commonMetadata, if it was Trimtab that rendered."""
+        return (self.post_renderers, self.common_metadata) if self.values else None
+
     @classmethod
     def parse(cls, text: str | None) -> "Note | None":
         try:
@@ -114,7 +119,7 @@ def encode(data: Object, spare: int = 0) -> str:
     if len(whole) + spare <= SIZE_LIMIT:
         return _to_secret(whole)
     # Nothing reads these back: the manifest is already rendered.
-    data["chart"]["files"] = None
+    data["chart"] = {**(data.get("chart") or {}), "files": None}
     shed = _pack(data)
     if len(shed) + spare <= SIZE_LIMIT:
         return _to_secret(shed)

@@ -13,7 +13,7 @@ from trimtab.engine.wait import Sleep, plain_sleep
 from trimtab.kube.client import Kube
 from trimtab.kube.objects import Object, Ref, annotations, labels, with_metadata
 from trimtab.releases.history import History
-from trimtab.releases.record import Record
+from trimtab.releases.record import Note, Record
 from trimtab.render.manifests import read_manifest, uninstall_rank
 
 # Flux's name, so that neither sees the other as a stranger to its fields.
@@ -75,6 +75,12 @@ class Release:
     @property
     def origin(self) -> dict[str, str]:
         return {ORIGIN_NAME: self.owner.name, ORIGIN_NAMESPACE: self.owner.namespace}
+
+    def note_on(self, record: Record | None) -> Note | None:
+        """The record's note, if this release's owner is who last wrote it."""
+        if record is None or record.data.get("namespace") != self.namespace:
+            return None
+        return record.note if record.note and record.note.owner == self.owner_id else None
 
     def applier(self, conduct: Conduct, *, server_side: bool) -> Applier:
         return Applier(

@@ -21,8 +21,11 @@ async def run_tests(
         name = hook.get("name")
         return name not in excluded and (not included or name in included)
 
-    if record.note is None or record.note.owner != release.owner_id:
-        record.note = Note(owner=release.owner_id, crds=record.note.crds if record.note else [])
+    if record.note is None:
+        record.note = Note(owner=release.owner_id)
+    elif not release.note_on(record):
+        taken = {"owner": release.owner_id, "action": "adopt", "stage": "done"}
+        record.note = record.note.model_copy(update=taken)
     if record.note.stage != "test":
         record.note.stage, record.note.since = "test", time.time()
         forget_runs(record, "test")

@@ -1,7 +1,7 @@
 """Removing a release. Like a rollout, it goes on from wherever its record says it had come to."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from trimtab.api.kinds import CRD
@@ -15,18 +15,23 @@ from trimtab.releases.hooks import HookFailed, Hooks, forget_runs, hooks_for, ph
 from trimtab.releases.record import Note, Record
 from trimtab.releases.release import Conduct, Release
 
+Purpose = Literal["uninstall", "uninstall-remediation"]
+
 
 async def uninstall(
     release: Release,
     conduct: Conduct,
     inventory: Iterable[Ref],
-    action: Literal["uninstall", "uninstall-remediation"] = "uninstall",
+    action: Purpose = "uninstall",
+    survivors: Sequence[Ref] = (),
 ) -> None:
     """Raises a Failure if it must be tried again.
 
-    The inventory stands in for records that are gone or damaged.
+    The inventory stands in for records that are gone or damaged. No survivor's namespace goes.
     """
     history = release.history
+    # The inventory does not say which of its CRDs came from crds/.
+    listed = {ref: _stub(ref) for ref in inventory if not ref.is_a(CRD)}
     try:
         record = await history.latest()
         standing = await release.standing_objects()
@@ -36,23 +41,18 @@ async def uninstall(
         release.warn("RecordLost", f"{error}, so no hook is run")
         record = None
     if record is None:
-        # The inventory does not say which of its CRDs came from crds/.
-        listed = [_stub(ref) for ref in inventory if not ref.is_a(CRD)]
-        await _delete(release, conduct, listed, time.time() + conduct.timeout)
+        await _delete(release, conduct, listed.values(), survivors, time.time())
     elif record.status != "uninstalled":
-        note = record.note
-        if record.status != "uninstalling" or note is None or note.owner != release.owner_id:
+        if record.status != "uninstalling" or not release.note_on(record):
             await _begin(release, record, action)
-        await _carry_on(release, record, conduct, standing)
+        await _carry_on(release, record, conduct, listed | standing, survivors)
     if record is None or not conduct.keep_history:
         # The newest goes last, since it is what says that the uninstall is unfinished.
         for version in list(history.statuses):
             await history.drop(version)
 
 
-async def _begin(
-    release: Release, record: Record, action: Literal["uninstall", "uninstall-remediation"]
-) -> None:
+async def _begin(release: Release, record: Record, action: Purpose) -> None:
     crds = record.note.crds if record.note else []
     record.note = Note(owner=release.owner_id, action=action, stage="pre", crds=crds)
     record.mark("uninstalling", "Deletion in progress (or silently failed)")
@@ -62,7 +62,11 @@ async def _begin(
 
 
 async def _carry_on(
-    release: Release, record: Record, conduct: Conduct, standing: dict[Ref, Object]
+    release: Release,
+    record: Record,
+    conduct: Conduct,
+    standing: dict[Ref, Object],
+    survivors: Sequence[Ref],
 ) -> None:
     note, history = record.note, release.history
     assert note is not None
@@ -74,7 +78,7 @@ async def _carry_on(
         doomed = [
             obj for ref, obj in standing.items() if not (ref.is_a(CRD) and ref.name in note.crds)
         ]
-        await _delete(release, conduct, doomed, note.since + conduct.timeout)
+        await _delete(release, conduct, doomed, survivors, note.since)
         note.stage = "post"
         forget_runs(record, "post-delete")
     try:
@@ -105,9 +109,13 @@ async def _pre_delete(release: Release, record: Record, conduct: Conduct) -> Non
 
 
 async def _delete(
-    release: Release, conduct: Conduct, objects: list[Object], deadline: float
+    release: Release,
+    conduct: Conduct,
+    objects: Iterable[Object],
+    survivors: Sequence[Ref],
+    since: float,
 ) -> None:
-    going = await release.remove(objects, (), conduct.propagation)
+    going = await release.remove(objects, survivors, conduct.propagation)
     if not conduct.wait:
         return
     # A namespace that holds the owner cannot go until the owner has, which waits for us.
@@ -117,7 +125,7 @@ async def _delete(
         if (obj["kind"], obj["metadata"]["name"]) != ("Namespace", release.owner.namespace)
     ]
     try:
-        await wait_gone(release.kube, going, deadline, release.sleep)
+        await wait_gone(release.kube, going, since + conduct.timeout, release.sleep)
     except Failure as failure:
         if is_transient(failure):
             raise

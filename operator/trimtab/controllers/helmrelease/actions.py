@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 
 from trimtab.controllers.helmrelease import snapshots
+from trimtab.controllers.helmrelease.claims import check_unclaimed
 from trimtab.controllers.helmrelease.dependencies import check_dependencies
-from trimtab.controllers.helmrelease.facts import ignores_tests
+from trimtab.controllers.helmrelease.facts import ignores_tests, observed_post_rendering
 from trimtab.controllers.helmrelease.inputs import Waiting
 from trimtab.controllers.helmrelease.removal import remove_release
 from trimtab.controllers.helmrelease.report import Report, test_message
@@ -20,14 +21,15 @@ from trimtab.releases.prepare import (
     Prepared,
     Request,
     Wanted,
+    check_place,
     objects_to_apply,
     prepare,
     prepare_rollback,
-    render,
 )
 from trimtab.releases.record import Record
 from trimtab.releases.release import Release
 from trimtab.releases.testing import run_tests
+from trimtab.releases.uninstall import Purpose
 from trimtab.render.crds import chart_crds
 from trimtab.runtime.turn import Turn
 
@@ -47,8 +49,7 @@ class Actions:
     async def release_anew(self, wanted: Wanted, latest: Record | None, *, install: bool) -> None:
         request = self.settings.request(wanted, None if install else latest)
         self.report.fields["lastAttemptedReleaseAction"] = request.action
-        if force := self.settings.request_token("forceAt"):
-            self.report.fields["lastHandledForceAt"] = force
+        force = self.settings.request_token("forceAt")
         self.shared.changing.add(self.turn.ref)
         try:
             self._check_name(latest)
@@ -72,6 +73,7 @@ class Actions:
         ignore = ignores_tests(self.settings, self.report.fields)
         target = snapshots.rollback_target(self.report.history, ignore)
         assert target is not None
+        self.report.summarize(self.settings)
         if self.settings.spec.rollback.recreate:
             self.report.warn("Deprecated", "spec.rollback.recreate restarts no Pod since Helm 4")
         try:
@@ -85,6 +87,11 @@ class Actions:
             note = prepared.record.note
             assert note is not None
             note.oci_digest = target.get("ociDigest", "")
+            if note.post_rendering is None and self.report.history[0]["status"] == "failed":
+                # Flux's record does not say, but the status still speaks of the last success.
+                observed = observed_post_rendering(self.report.fields)
+                note.values = target["configDigest"]
+                note.post_renderers, note.common_metadata = observed
             await self._begin(prepared)
         except Failure as failure:
             subject = f"{snapshots.release_id(target)} with chart {snapshots.chart_id(target)}"
@@ -99,12 +106,14 @@ class Actions:
 
     async def abandon(self, record: Record) -> None:
         assert record.note is not None
-        conduct = self.settings.conduct(record.note.action)
-        await rollout.Rollout(self.release, record, conduct).abandon(
-            "a newer change took its place"
+        self.report.conceal_record(record)
+        operation = rollout.Rollout(
+            self.release, record, self.settings.patience(record.note.action)
         )
+        await operation.abandon("a newer change took its place")
 
     async def unlock(self, record: Record) -> None:
+        self._check_name(record)
         entry = snapshots.snapshot(record)
         await rollout.unlock(self.release, record)
         subject = f"{snapshots.release_id(entry)} with chart {snapshots.chart_id(entry)}"
@@ -118,7 +127,7 @@ class Actions:
             self.report.observed(record, (), ())
             self.report.fields.pop("inventory")
             return
-        await rollout.tidy(self.release, record, self.settings.spec.max_history)
+        await rollout.tidy(self.release, record, self.settings.max_history)
         self.report.fields["storageNamespace"] = self.release.history.namespace
         objects = await self.release.objects_of(record)
         entry = self.report.observed(record, objects, record.note.crds)
@@ -132,8 +141,7 @@ class Actions:
         objects = await self.release.objects_of(record)
         self.report.fields["history"] = []
         entry = self.report.observed(record, objects, (crd["metadata"]["name"] for crd in crds))
-        self.report.put("observedPostRenderersDigest", "")
-        self.report.put("observedCommonMetadataDigest", "")
+        self.report.post_rendered(*wanted.post_rendering)
         self.report.put("lastAttemptedReleaseAction", "")
         self.report.reset_counts()
         self.report.status.remove("TestSuccess")
@@ -145,6 +153,7 @@ class Actions:
 
     async def test(self, record: Record) -> None:
         report, conduct = self.report, self.settings.conduct("test")
+        report.conceal_record(record)
         report.in_sync(self.settings)
         report.summarize(self.settings)
         report.running("test", conduct.timeout)
@@ -162,31 +171,27 @@ class Actions:
     async def uninstall(self, record: Record) -> None:
         """Remediate, or finish an uninstall that was begun for a reason that has since passed."""
         begun = record.note is not None and record.note.action == "uninstall"
-        try:
-            await remove_release(
-                self.turn,
-                self.settings,
-                self.report,
-                self.release,
-                "uninstall" if begun else "uninstall-remediation",
-            )
-        except Failure:
-            raise Reported from None
+        self.report.summarize(self.settings)
+        await self._remove("uninstall" if begun else "uninstall-remediation")
 
     async def relocate(self, wanted: Wanted) -> None:
-        """Uninstall the old release, but only once the new one is known to render."""
+        """Uninstall the old release, but only once the new one renders and has a place."""
         history = History(self.release.kube, wanted.storage_namespace, wanted.name)
         new = replace(self.release, namespace=wanted.namespace, history=history)
         request = self.settings.request(wanted, None)
+        same_records = history.ref(1) == self.release.history.ref(1)
         try:
-            await self._crds(new, request)
-            await render(new, request, self.shared.renderer)
+            if not same_records:
+                await history.read()
+                self._check_name(await history.latest(), new)
+                await check_unclaimed(self.turn, new, await history.latest())
+            await check_place(new, request, self.shared.renderer, await self._crds(new, request))
+        except Waiting:
+            raise
         except Failure as failure:
             raise self._refused(request, failure) from None
-        try:
-            await remove_release(self.turn, self.settings, self.report, self.release, "uninstall")
-        except Failure:
-            raise Reported from None
+        elsewhere = not same_records or new.namespace != self.release.namespace
+        await self._remove("uninstall", unwanted=elsewhere)
         for field in ("history", "inventory", "lastAttemptedReleaseAction"):
             self.report.put(field, None)
         self.report.reset_counts()
@@ -196,21 +201,30 @@ class Actions:
         await history.read()
         self.release = new
 
-    def _check_name(self, latest: Record | None) -> None:
+    async def _remove(self, purpose: Purpose, *, unwanted: bool = False) -> None:
+        try:
+            await remove_release(
+                self.turn, self.settings, self.report, self.release, purpose, unwanted=unwanted
+            )
+        except Failure:
+            raise Reported from None
+
+    def _check_name(self, latest: Record | None, release: Release | None = None) -> None:
         """Refuse to take a name that is another release's."""
+        release = release or self.release
         if latest is None:
             return
         if latest.status == "uninstalled":
-            remediated = latest.note is not None and latest.note.action == "uninstall-remediation"
-            if not remediated and not self.settings.spec.install.replace:
+            ours = latest.note is not None and latest.note.owner == release.owner_id
+            if not ours and not self.settings.spec.install.replace:
                 raise Failure(
                     "InstallFailed",
                     "the history of an uninstalled release holds this name: set install.replace",
                 )
-        elif (namespace := latest.data.get("namespace")) != self.release.namespace:
+        elif (namespace := latest.data.get("namespace")) != release.namespace:
             raise Failure(
                 "StateError",
-                f"the records of this name in namespace {self.release.history.namespace} are of "
+                f"the records of this name in namespace {release.history.namespace} are of "
                 f"a release in namespace {namespace}",
             )
 
@@ -230,6 +244,9 @@ class Actions:
         """Before anything changes, the status names it, so that a deletion will find it."""
         report, note = self.report, record.note
         assert note is not None
+        report.conceal_record(record)
+        if note.force:
+            report.fields["lastHandledForceAt"] = note.force
         if not (report.history and snapshots.is_of(report.history[0], record)):
             report.fields["history"] = await self._lineage(record)
             report.observed(record, await objects_to_apply(self.release, record), note.crds)
@@ -238,13 +255,15 @@ class Actions:
         await report.status.commit()
 
     async def _lineage(self, record: Record) -> list[Object]:
-        """The history before this revision. If it missed the last one, the records are believed."""
+        """The history before this revision. What the status has missed, the records supply."""
         history, known = self.release.history, self.report.history
         before = max((each for each in history.statuses if each < record.version), default=None)
-        if before and known and snapshots.is_of(known[0], await history.load(before)):
-            return known
+        if not (before and known and snapshots.is_of(known[0], await history.load(before))):
+            known = []
         deployed = history.last_deployed(before=record.version)
-        return [snapshots.snapshot(await history.load(deployed))] if deployed else []
+        if deployed and all(entry["version"] > deployed for entry in known):
+            return [*known, snapshots.snapshot(await history.load(deployed))]
+        return known
 
     async def _carry_on(self, record: Record, steps: list[Step] | None = None) -> None:
         assert record.note is not None
@@ -262,5 +281,7 @@ class Actions:
         wanted = request.wanted
         chart = f"{wanted.chart.name}@{wanted.chart.version}"
         name = f"{wanted.namespace}/{wanted.name}"
+        if force := self.settings.request_token("forceAt"):
+            self.report.fields["lastHandledForceAt"] = force
         self.report.release_failed(request.action, name, chart, failure.message)
         return Reported()

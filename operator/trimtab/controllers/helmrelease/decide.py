@@ -52,6 +52,8 @@ class Facts:
     ours: str | None = None
     # The status's history shows it as it stands.
     reported: bool = False
+    # It is the newest only because somebody has deleted a later one.
+    outlived: bool = False
     # We gave it up because something else was asked for.
     interrupted: bool = False
     ever_deployed: bool = True
@@ -64,7 +66,6 @@ class Facts:
     moved: bool = False
     same_chart_and_values: bool = False
     same_post_rendering: bool = True
-    wants_post_rendering: bool = False
     forced: bool = False
 
     untested: bool = False
@@ -95,14 +96,14 @@ def decide(facts: Facts) -> Next:
         return Next.UNLOCK
     if facts.status in (None, "uninstalled"):
         return Next.STALL if facts.install.spent and not facts.forced else Next.INSTALL
+    as_wanted = facts.same_chart_and_values and facts.same_post_rendering
     if not facts.reported:
-        as_wanted = facts.same_chart_and_values and not facts.wants_post_rendering
         return Next.ADOPT if facts.status == "deployed" and as_wanted else Next.UPGRADE
     if facts.status != "deployed":
         return _after_failure(facts)
     if facts.forced:
         return Next.UPGRADE
-    if not (facts.same_chart_and_values and facts.same_post_rendering):
+    if not as_wanted:
         return Next.STALL if facts.upgrade.spent else Next.UPGRADE
     if facts.untested:
         return Next.TEST
@@ -118,7 +119,7 @@ def _unfinished(facts: Facts) -> Next | None:
         return Next.ABANDON if superseded else Next.RESUME
     if facts.status == "uninstalling":
         return Next.UNINSTALL
-    return None if facts.reported else Next.CONCLUDE
+    return None if facts.reported or facts.outlived else Next.CONCLUDE
 
 
 def _after_failure(facts: Facts) -> Next:

@@ -38,7 +38,7 @@ async def finalize(turn: Turn, report: Report) -> Outcome:
     if not has_finalizer(turn.obj, FLUX_FINALIZER):
         return Done()
     if not turn.obj["spec"].get("suspend") and not await kind_is_going(turn):
-        settings = Settings(turn.obj, turn.runtime.options)
+        settings = Settings.for_deletion(turn.obj, turn.runtime.options)
         if pause := await _dependants_first(turn, report) or await _uninstall(
             turn, settings, report
         ):
@@ -80,9 +80,8 @@ async def _uninstall(turn: Turn, settings: Settings, report: Report) -> Outcome 
     try:
         release = await open_release(turn, settings, report.fields)
         progress.unreachable_since = None
-        await remove_release(
-            turn, settings, report, replace(release, warn=report.warn), "uninstall"
-        )
+        release = replace(release, warn=report.warn, redact=report.redact)
+        await remove_release(turn, settings, report, release, "uninstall", unwanted=True)
     except KubeconfigGone as failure:
         _leave(report, failure.message)
     except Failure as failure:
@@ -98,7 +97,10 @@ async def _uninstall(turn: Turn, settings: Settings, report: Report) -> Outcome 
                 _leave(report, f"its cluster stayed out of reach: {failure}")
                 return None
             pause = Wait(min(left, 10))
-        report.not_ready("UninstallFailed", f"Helm uninstall failed: {failure}")
+        # An uninstall that had begun has sent its own Event.
+        said = (report.status.get("Released") or {}).get("message", "").endswith(failure.message)
+        message = f"Helm uninstall failed: {failure}"
+        report.not_ready("UninstallFailed", message, warning=None if said else True)
         report.retrying()
         return pause
     return None

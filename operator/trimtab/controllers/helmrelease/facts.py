@@ -1,5 +1,6 @@
 """The facts that a decision rests on, from the spec, the status and the newest record. Pure."""
 
+import hashlib
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -14,6 +15,9 @@ from trimtab.releases.release import Release
 from trimtab.render.values import same_values
 from trimtab.runtime.triggers import REQUESTED_AT
 
+# What Flux makes of `postRenderers: []`.
+_NO_RENDERERS = "sha256:" + hashlib.sha256(b"[]\n").hexdigest()
+
 
 def gather(
     settings: Settings,
@@ -25,17 +29,20 @@ def gather(
     """``status`` is the HelmRelease's. ``wanted`` is None when an input is not to be had."""
     history = status.get("history") or []
     entry = history[0] if latest and history and snapshots.is_of(history[0], latest) else None
-    note = latest.note if latest and latest.note and latest.note.owner == release.owner_id else None
+    note = release.note_on(latest)
     action = status.get("lastAttemptedReleaseAction")
     ignore_tests = ignores_tests(settings, status)
     target = snapshots.rollback_target(history, ignore_tests)
     testing = settings.spec.test.enable
     force = settings.request_token("forceAt")
     requested = annotations(settings.obj).get(REQUESTED_AT) != status.get("lastHandledReconcileAt")
+    reported = bool(latest and entry and entry["status"] == latest.status)
     return Facts(
         status=latest.status if latest else None,
         ours=note.action if note and note.action != "adopt" else None,
-        reported=bool(latest and entry and entry["status"] == latest.status),
+        reported=reported,
+        outlived=latest is not None
+        and (latest.status == "superseded" or any(e["version"] > latest.version for e in history)),
         interrupted=bool(note and note.interrupted),
         ever_deployed=bool({"deployed", "superseded"} & set(release.history.statuses.values())),
         has_inputs=wanted is not None,
@@ -43,9 +50,8 @@ def gather(
         moved=bool(wanted and has_moved(settings, status, wanted)),
         same_chart_and_values=bool(wanted and latest and _holds(settings, latest, wanted)),
         same_post_rendering=wanted is not None
-        and status.get("observedPostRenderersDigest", "") == wanted.post_renderers_digest
-        and status.get("observedCommonMetadataDigest", "") == wanted.common_metadata_digest,
-        wants_post_rendering=bool(settings.spec.post_renderers or settings.spec.common_metadata),
+        and wanted.post_rendering
+        == (observed_post_rendering(status) if reported else _noted(latest)),
         forced=force not in ("", status.get("lastHandledForceAt"), note and note.force),
         untested=testing and not (entry and snapshots.was_tested(entry)),
         test_failed=testing and not ignore_tests and bool(entry and snapshots.failed_test(entry)),
@@ -57,6 +63,17 @@ def gather(
         has_rollback_target=target is not None,
         rollback_target_stored=bool(target and target["version"] in release.history.statuses),
     )
+
+
+def observed_post_rendering(status: Object) -> tuple[str, str]:
+    renderers = status.get("observedPostRenderersDigest", "")
+    metadata = status.get("observedCommonMetadataDigest", "")
+    return "" if renderers == _NO_RENDERERS else renderers, metadata
+
+
+def _noted(record: Record | None) -> tuple[str, str]:
+    """A record that does not say how it was post-rendered is taken not to have been."""
+    return (record.note.post_rendering if record and record.note else None) or ("", "")
 
 
 def ignores_tests(settings: Settings, status: Object) -> bool:
@@ -77,9 +94,12 @@ def has_moved(settings: Settings, status: Object, wanted: Wanted) -> bool:
     place = status["storageNamespace"], history[0]["namespace"], history[0]["name"]
     if place != (wanted.storage_namespace, wanted.namespace, wanted.name):
         return True
-    # A rollback may bring back another chart that was adopted. The user has changed nothing.
-    asked = next((entry for entry in history if entry.get("action") != "rollback"), None)
-    renamed = asked is not None and asked["chartName"] != wanted.chart.name
+    # After a failed change of chart, neither keeping to it nor taking it back is a new change.
+    asked = next((entry for entry in history if entry.get("action") != "rollback"), history[0])
+    current = [asked, *(entry for entry in history if entry["status"] == "deployed")]
+    renamed = history[0]["status"] != "uninstalled" and all(
+        entry["chartName"] != wanted.chart.name for entry in current
+    )
     return renamed and settings.spec.upgrade.chart_name_change_strategy == "Reinstall"
 
 

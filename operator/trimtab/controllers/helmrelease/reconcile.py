@@ -5,6 +5,7 @@ from dataclasses import replace
 from trimtab.compat.durations import format_duration
 from trimtab.controllers.helmrelease import facts, inputs
 from trimtab.controllers.helmrelease.actions import Actions, Reported
+from trimtab.controllers.helmrelease.claims import check_unclaimed
 from trimtab.controllers.helmrelease.decide import Facts, Next, decide
 from trimtab.controllers.helmrelease.deletion import finalize
 from trimtab.controllers.helmrelease.dependencies import check_dependencies
@@ -23,8 +24,10 @@ from trimtab.runtime.outcomes import Done, Outcome, Retry, Stalled, Wait
 from trimtab.runtime.status import check_handed_over
 from trimtab.runtime.turn import Turn
 
+_ENDINGS = {Next.REST, Next.BLOCKED, Next.AWAIT_RETRY, Next.STALL, Next.STALL_WITHOUT_TARGET}
 _RELEASING = {Next.INSTALL, Next.UPGRADE}
 _REMEDIATING = {Next.ROLL_BACK, Next.UNINSTALL}
+_WRITING = _RELEASING | _REMEDIATING | {Next.UNLOCK, Next.TEST}
 
 
 async def reconcile(shared: Shared, turn: Turn) -> Outcome:
@@ -104,9 +107,9 @@ class _Pass:
                 raise
             self._obstacle = failure
         if self._wanted:
-            report.status.redact = self._wanted.values.redact
+            report.conceal(self._wanted.values)
         release = await open_release(turn, settings, report.fields)
-        release = replace(release, warn=report.warn, redact=report.status.redact)
+        release = replace(release, warn=report.warn, redact=report.redact)
         actions = Actions(turn, self._shared, settings, report, release)
         try:
             while True:
@@ -115,6 +118,8 @@ class _Pass:
                 step = decide(known)
                 if outcome := self._ending(step, known, actions, latest):
                     return outcome
+                if step in _WRITING:
+                    await check_unclaimed(turn, actions.release, latest)
                 self._done.add(step)
                 await self._act(step, actions, latest)
         except Reported:
@@ -175,35 +180,32 @@ class _Pass:
     ) -> Outcome | None:
         """The outcome, if the pass is to end rather than take this step."""
         settings, report = self._settings, self._report
-        outcome: Outcome
+        if step not in _ENDINGS and not self._repeats(step):
+            return None
         if step is Next.BLOCKED and self._obstacle:
             raise self._obstacle
         if step is Next.REST:
-            assert latest is not None
             report.in_sync(settings)
+        report.summarize(settings)
+        if step is Next.REST:
+            assert latest is not None
             report.settled()
             self._turn.memo(Rest).begin(self._turn, actions.release, latest, settings.spec.interval)
-            outcome = Done(settings.spec.interval)
-        elif step is Next.BLOCKED:
+            return Done(settings.spec.interval)
+        if step is Next.BLOCKED:
             # Suspended, and what was under way has ended.
             report.status.remove("Reconciling")
-            outcome = Done()
-        elif step is Next.AWAIT_RETRY:
+            return Done()
+        if step is Next.AWAIT_RETRY:
             report.settled()
             interval = settings.retry_interval(known.last_action) or 0
             report.retrying(f"retrying after {format_duration(interval)}")
-            outcome = Wait(max(facts.retry_in(settings, report.fields, latest), 1))
-        elif step in (Next.STALL, Next.STALL_WITHOUT_TARGET):
+            return Wait(max(facts.retry_in(settings, report.fields, latest), 1))
+        if step in (Next.STALL, Next.STALL_WITHOUT_TARGET):
             report.stalled(*_why_stalled(step, known))
-            outcome = Stalled()
-        elif self._repeats(step):
-            report.summarize(settings)
-            report.retrying()
-            return Retry()
-        else:
-            return None
-        report.summarize(settings)
-        return outcome
+            return Stalled()
+        report.retrying()
+        return Retry()
 
     def _repeats(self, step: Next) -> bool:
         """A second try waits for the back-off. So does anything that did not have its effect."""
@@ -215,6 +217,6 @@ class _Pass:
 def _why_stalled(step: Next, known: Facts) -> tuple[str, str]:
     if step is Next.STALL_WITHOUT_TARGET:
         return "MissingRollbackTarget", "Failed to perform remediation: no revision to roll back to"
-    action = known.last_action if known.active and known.active.failures else "install"
+    action = "install" if known.status in (None, "uninstalled") else known.last_action or "upgrade"
     failures = (known.install if action == "install" else known.upgrade).failures
     return "RetriesExceeded", f"Failed to {action} after {failures} attempt(s)"

@@ -12,6 +12,8 @@ from trimtab.controllers.helmrelease.snapshots import chart_id, release_id
 from trimtab.kube.objects import Object, Ref
 from trimtab.releases.prepare import Wanted
 from trimtab.releases.record import Record
+from trimtab.render import redaction
+from trimtab.render.values import Values, scalars
 from trimtab.runtime.status import Writer
 from trimtab.runtime.turn import Turn
 
@@ -30,6 +32,8 @@ class Report:
         self._turn = turn
         self._generation = turn.obj["metadata"]["generation"]
         self._warned: set[str] = set()
+        self._secrets: set[redaction.Secret] = set()
+        self._values: Values | None = None
 
     @property
     def fields(self) -> Object:
@@ -38,6 +42,21 @@ class Report:
     @property
     def history(self) -> list[Object]:
         return self.fields.get("history") or []
+
+    def conceal(self, values: Values) -> None:
+        self._values = values
+        self._secrets |= values.secrets
+
+    def conceal_record(self, record: Record) -> None:
+        """A record does not say where its values came from, and the Secret may have changed."""
+        spec = self._turn.obj["spec"]
+        if any(each.get("kind") == "Secret" for each in spec.get("valuesFrom") or ()):
+            accounted_for = self._values.data if self._values else spec.get("values")
+            self._secrets |= set(scalars(record.data.get("config"))) - set(scalars(accounted_for))
+
+    def redact(self, text: str) -> str:
+        """For what quotes a failure. A success quotes no value, and so stays readable."""
+        return redaction.redact(text, self._secrets)
 
     def event(
         self, reason: str, message: str, *, warning: bool, about: Object | None = None
@@ -51,7 +70,7 @@ class Report:
         self._turn.runtime.events.record(
             self._turn.obj,
             reason,
-            self.status.redact(message),
+            self.redact(message) if warning else message,
             warning=warning,
             metadata=snapshots.event_metadata(entry),
         )
@@ -86,10 +105,12 @@ class Report:
             self.fields.pop(field, None)
 
     def running(self, action: str, timeout: float) -> None:
-        message = f"Running '{action}' action with timeout of {format_duration(timeout)}"
+        name = action.removesuffix("-remediation")
+        message = f"Running '{name}' action with timeout of {format_duration(timeout)}"
         self.status.remove("Stalled")
         self.status.set("Reconciling", True, "Progressing", message)
-        if action in ("install", "upgrade"):
+        # During a remediation, Ready goes on saying what failed.
+        if action in ("install", "upgrade", "uninstall"):
             self.status.remove("TestSuccess", "Remediated")
             self.status.set("Ready", None, "Progressing", message)
 
@@ -112,8 +133,7 @@ class Report:
         note, succeeded = record.note, record.status == "deployed"
         assert note is not None
         if succeeded:
-            self.put("observedPostRenderersDigest", note.post_renderers)
-            self.put("observedCommonMetadataDigest", note.common_metadata)
+            self.post_rendered(note.post_renderers, note.common_metadata)
         if note.interrupted:
             message = f"Helm {note.action} of release {release_id(entry)} was ended: {note.error}"
             self.event("HealthCheckCanceled", message, warning=False, about=entry)
@@ -124,6 +144,10 @@ class Report:
             self.outcome("Remediated", "rollback", succeeded, message, entry)
         else:
             self._released(settings, record, entry)
+
+    def post_rendered(self, renderers: str, metadata: str) -> None:
+        self.put("observedPostRenderersDigest", renderers)
+        self.put("observedCommonMetadataDigest", metadata)
 
     def _released(self, settings: Settings, record: Record, entry: Object) -> None:
         note = record.note
@@ -140,6 +164,7 @@ class Report:
             )
             return
         self.outcome("Released", action, True, _success(action, entry), entry)
+        self.in_sync(settings)
         if settings.retry_interval(action) is not None:
             self.reset_counts()
 
@@ -152,7 +177,8 @@ class Report:
         self, type_: str, action: str, succeeded: bool, message: str, about: Object | None = None
     ) -> None:
         reason = action.title() + ("Succeeded" if succeeded else "Failed")
-        self.status.set(type_, succeeded, reason, message)
+        holds = succeeded and (type_, action) != ("Released", "uninstall")
+        self.status.set(type_, holds, reason, message if succeeded else self.redact(message))
         self.event(reason, message, warning=not succeeded, about=about)
         metrics.RELEASE_ACTIONS.labels(action, reason).inc()
         if not succeeded:
@@ -164,6 +190,7 @@ class Report:
     def in_sync(self, settings: Settings, *, afresh: bool = False) -> None:
         """The release is what is asked for, whatever went wrong on the way, or was asked before."""
         entry = self.history[0]
+        afresh = afresh or self.status.get("Remediated") is not None
         self.status.remove("Remediated")
         if afresh or not self.status.is_true("Released"):
             action = "install" if entry["version"] == 1 else "upgrade"
@@ -206,7 +233,7 @@ class Report:
     def not_ready(self, reason: str, message: str, *, warning: bool | None = True) -> None:
         """With ``warning`` None there is no Event. A repeat has none either."""
         before = dict(self.status.get("Ready") or {})
-        self.status.set("Ready", False, reason, message)
+        self.status.set("Ready", False, reason, self.redact(message))
         now = self.status.get("Ready") or {}
         if warning is not None and not now.items() <= before.items():
             self.event(reason, message, warning=warning)
@@ -215,10 +242,14 @@ class Report:
         message = message or (self.status.get("Ready") or {}).get("message", "")
         self.status.remove("Stalled")
         self.status.set("Reconciling", True, "ProgressingWithRetry", message)
+        if self.status.is_true("Ready"):
+            self.status.set("Ready", None, "ProgressingWithRetry", "Another action is to follow")
 
     def stalled(self, reason: str, message: str) -> None:
         self.settled()
-        self.status.set("Stalled", True, reason, message)
+        self.status.set("Stalled", True, reason, self.redact(message))
+        if (self.status.get("Ready") or {}).get("status") != "False":
+            self.status.set("Ready", False, reason, self.redact(message))
 
     def settled(self) -> None:
         self.status.remove("Reconciling", "Stalled")

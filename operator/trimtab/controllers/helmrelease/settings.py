@@ -5,6 +5,7 @@ from functools import cached_property
 
 from trimtab.api.helmrelease import HelmReleaseSpec
 from trimtab.api.helmrelease_actions import ApplyingAction, CrdPolicy, Install, Upgrade
+from trimtab.api.kinds import HELM_CHART
 from trimtab.engine.health import CustomRule, Judge
 from trimtab.errors import Failure
 from trimtab.kube.objects import Object, Ref, annotations
@@ -32,11 +33,27 @@ class Settings:
         self.account = spec.service_account_name or options.default_service_account
         self._helm3 = "UseHelm3Defaults" in options.feature_gates
 
+    @classmethod
+    def for_deletion(cls, obj: Object, options: Options) -> "Settings":
+        """Without the values, which no uninstall needs and the API server does not check."""
+        return cls({**obj, "spec": {**obj["spec"], "values": {}}}, options)
+
     def check(self) -> None:
         """Refuse, by name, whatever would not be honoured."""
         self.spec.refuse_unknown_fields()
         self._rules  # noqa: B018
+        self._check_source()
         Ignored(self.spec.drift_detection.ignore)
+
+    def _check_source(self) -> None:
+        chart = self.spec.chart
+        named = chart.spec.source_ref if chart else self.spec.chart_ref
+        group = (named.api_version or "").partition("/")[0] if named else ""
+        # Any version will do, since each names the same object.
+        if group not in ("", HELM_CHART.group):
+            field = "chart.spec.sourceRef" if chart else "chartRef"
+            message = f"spec.{field}.apiVersion: only sources of {HELM_CHART.group} are supported"
+            raise Failure("UnsupportedField", message, permanent=True)
 
     def allow_reference(self, ref: Ref) -> None:
         if self.options.no_cross_namespace_refs and ref.namespace != self.ref.namespace:
@@ -118,6 +135,17 @@ class Settings:
             force=action == "upgrade" and spec.upgrade.force,
             cleanup_on_fail=action == "upgrade" and spec.upgrade.cleanup_on_fail,
         )
+
+    def patience(self, action: str) -> Conduct:
+        """For an operation that is given up, whose running hook still gets its time."""
+        section = self.spec.rollback if action == "rollback" else self.section(action)
+        return Conduct(timeout=self.spec.timeout_of(section))
+
+    @property
+    def max_history(self) -> int:
+        """A test that fails needs the revision before to roll back to."""
+        limit = self.spec.max_history
+        return 2 if limit == 1 and self.spec.test.enable else limit
 
     def _applying(self, section: ApplyingAction) -> Conduct:
         strategy = self.spec.wait_strategy
