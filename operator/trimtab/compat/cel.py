@@ -16,7 +16,7 @@ from cel_expr_python import cel
 from cel_expr_python.ext import ext_encoders, ext_optional, ext_strings
 
 from trimtab.compat.cel_cost import MAX_ITERATIONS, memory_bound
-from trimtab.compat.cel_syntax import Node, free_variables, read_tree
+from trimtab.compat.cel_syntax import Node, Path, paths_read, read_tree
 from trimtab.compat.durations import format_duration
 
 MAX_SOURCE_LENGTH = 4096
@@ -64,10 +64,12 @@ class Expression:
 
     def __init__(self, source: str, variables: Collection[str] | None = None) -> None:
         self.source = source
-        self._tree, mentioned = _parse(source)
+        self._tree, paths = _parse(source)
+        mentioned = frozenset(path[0] for path in paths)
         declared = None if variables is None else frozenset(n for n in mentioned if n in variables)
-        # The variables that the expression reads.
+        # The variables that the expression reads, and the parts of them.
         self.names = mentioned if declared is None else declared
+        self.paths = frozenset(path for path in paths if path[0] in self.names)
         if unknown := mentioned - self.names - TYPE_NAMES:
             raise CelError(f"unknown name {min(unknown)!r}")
         self._program, self._optional = _compile(source, declared)
@@ -78,7 +80,7 @@ class Expression:
         """Return a JSON value or ABSENT. Timestamps and durations come back as text."""
         result = self._follow_path(variables)
         if result is ABSENT:
-            result = self._run({name: variables[name] for name in self.names if name in variables})
+            result = self._run(narrow(variables, self.paths))
         if result is not ABSENT and len(orjson.dumps(result)) > MAX_RESULT_BYTES:
             raise CelError(f"the result is larger than the limit of {MAX_RESULT_BYTES >> 20} MiB")
         return result
@@ -91,7 +93,7 @@ class Expression:
         return result
 
     def _follow_path(self, variables: Mapping[str, Any]) -> Any:
-        # Most expressions only name a field, and the library would first copy the whole object.
+        # Most expressions only name a field, which takes no library.
         if self._path is None or self._path[0] not in variables:
             return ABSENT
         value = variables[self._path[0]]
@@ -118,12 +120,22 @@ class Expression:
         return result
 
 
+def narrow(value: Mapping[str, Any], paths: Collection[Path]) -> dict[str, Any]:
+    """Only the parts of `value` at these paths. The library copies all that it is given."""
+    narrowed = {}
+    for key in {path[0] for path in paths if path[0] in value}:
+        rests = [path[1:] for path in paths if path[0] == key]
+        divisible = all(rests) and isinstance(value[key], dict)
+        narrowed[key] = narrow(value[key], rests) if divisible else value[key]
+    return narrowed
+
+
 @lru_cache(maxsize=4096)
-def _parse(source: str) -> tuple[Node, frozenset[str]]:
+def _parse(source: str) -> tuple[Node, frozenset[Path]]:
     if len(source) > MAX_SOURCE_LENGTH:
         raise CelError(f"it is longer than the limit of {MAX_SOURCE_LENGTH} characters")
     tree = read_tree(_program(source, None).serialize())
-    return tree, free_variables(tree)
+    return tree, paths_read(tree)
 
 
 @lru_cache(maxsize=4096)

@@ -55,6 +55,7 @@ class Loop:
 
 
 Node = Constant | Variable | Select | Call | Collection | Loop
+Path = tuple[str, ...]
 
 
 def read_tree(serialized: bytes) -> Node:
@@ -62,17 +63,21 @@ def read_tree(serialized: bytes) -> Node:
     return _node(parsed[2][0])
 
 
-def free_variables(node: Node) -> frozenset[str]:
+def paths_read(node: Node) -> frozenset[Path]:
+    """Each variable that the expression reads, with the fields that it at once selects from it."""
+    fields: Path = ()
+    while isinstance(node, Select):
+        fields = (node.field, *fields)
+        node = node.operand
     match node:
         case Variable(name):
-            return frozenset({name})
-        case Select(operand, _):
-            return free_variables(operand)
+            return frozenset({(name, *fields)})
         case Call(_, parts) | Collection(parts):
-            return frozenset().union(*map(free_variables, parts))
+            return frozenset().union(*map(paths_read, parts))
         case Loop(variable, over, accumulator, start, step, result):
-            inner = (free_variables(step) - {variable}) | free_variables(result)
-            return free_variables(over) | free_variables(start) | (inner - {accumulator})
+            inner = {path for path in paths_read(step) if path[0] != variable} | paths_read(result)
+            outer = {path for path in inner if path[0] != accumulator}
+            return paths_read(over) | paths_read(start) | outer
     return frozenset()
 
 
