@@ -55,6 +55,8 @@ class Applier:
     force: bool = False
     # When false, fields that the schema lacks are dropped without a word.
     validate: bool = True
+    # When false, an unknown field or a repeated key is refused instead of being mended.
+    repair: bool = True
 
     async def apply(
         self,
@@ -118,7 +120,7 @@ class Applier:
                     raise
                 obj, notes = repairs.repair(obj, error.message)
                 rounds += 1
-                if not notes or rounds > _REPAIR_ROUNDS:
+                if not self.repair or not notes or rounds > _REPAIR_ROUNDS:
                     # The server calls this an internal error, but no retry will mend it.
                     raise ApiError(422, "Invalid", error.message) from None
                 for note in notes:

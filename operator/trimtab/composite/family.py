@@ -1,0 +1,66 @@
+"""Applying and finding one parent's children in one place.
+
+A child is recorded before it is applied, so whatever was ever applied can be found again.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import groupby
+
+from trimtab.composite.ledger import Ledger
+from trimtab.composite.marks import Marks
+from trimtab.composite.state import Place, Spot
+from trimtab.engine.apply import Applier
+from trimtab.kube.client import Kube
+from trimtab.kube.errors import ApiError, UnknownKind
+from trimtab.kube.objects import Object, Ref
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    kube: Kube
+    place: Place
+    ledger: Ledger
+    marks: Marks
+    warn: Callable[[str], None] = lambda message: None
+
+    @property
+    def applier(self) -> Applier:
+        return Applier(self.kube, self.marks.manager, self.warn, repair=False)
+
+    async def record(self, *refs: Ref) -> None:
+        await self.ledger.cover([Spot.of(self.place, ref) for ref in refs], self.marks.cluster)
+
+    async def apply(self, marked: Object, live: Object | None) -> Object:
+        """Apply an object that bears our marks, given what the server now holds under its name."""
+        self.marks.check_free(live)
+        await self.record(Ref.of(marked))
+        return await self.applier.apply(marked, live)
+
+    async def labelled(self) -> list[Object]:
+        """The metadata of all that bears our labels. Raises if any spot cannot be listed."""
+        scopes = sorted(spot.scope for spot in self.ledger.record.spots if spot.place is self.place)
+        found: list[Object] = []
+        for _, of_kind in groupby(scopes, key=lambda scope: (scope.group, scope.kind)):
+            found += await self._list_kind(list(of_kind))
+        return found
+
+    async def _list_kind(self, scopes: list[Ref]) -> list[Object]:
+        if len(scopes) > 1:
+            namespaces = {scope.namespace for scope in scopes}
+            try:
+                everywhere = await self._list(Ref.parse(scopes[0].api_version, scopes[0].kind))
+                return [obj for obj in everywhere if Ref.of(obj).namespace in {"", *namespaces}]
+            except ApiError as error:
+                if error.status != 403:
+                    raise
+        return [obj for scope in scopes for obj in await self._list(scope)]
+
+    async def _list(self, scope: Ref) -> list[Object]:
+        try:
+            return await self.kube.list(scope, labels=self.marks.selector, metadata_only=True)
+        except UnknownKind:
+            # The version may be gone, or the whole kind and so its objects.
+            if (served := await self.kube.discovery.served(scope)) is None:
+                return []
+            return await self.kube.list(served, labels=self.marks.selector, metadata_only=True)
