@@ -46,6 +46,15 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - trimtab.dev
+  resources:
+  - clusters
+  - composites
+  verbs:
+  - get
+  - list
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -77,6 +86,20 @@ rules:
   - helmcharts
   - helmrepositories
   - ocirepositories
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - trimtab.dev
+  resources:
+  - clusters
+  - composites
   verbs:
   - get
   - list

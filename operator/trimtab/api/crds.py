@@ -4,7 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from trimtab.api import helmrelease, helmrelease_status, sources, sources_status
+from trimtab.api import (
+    cluster,
+    composite,
+    helmrelease,
+    helmrelease_status,
+    kinds,
+    sources,
+    sources_status,
+)
 from trimtab.api.model import Model
 from trimtab.api.schema import Schema, structural_schema
 
@@ -19,37 +27,40 @@ AGE = column("Age", ".metadata.creationTimestamp", "date")
 READY = column("Ready", '.status.conditions[?(@.type=="Ready")].status')
 STATUS = column("Status", '.status.conditions[?(@.type=="Ready")].message')
 _URL = column("URL", ".spec.url")
-_SOURCES = "source.toolkit.fluxcd.io/v1"
+PARENT_COLUMNS = (
+    READY,
+    column("Children", ".status.display.readyChildren"),
+    column("State", ".status.display.state"),
+    column("Message", ".status.display.message"),
+    AGE,
+)
 _SOURCE_CATEGORIES = ("all", "fluxcd", "fluxcd-sources")
 
 
 @dataclass(frozen=True)
 class Definition:
-    api_version: str
-    kind: str
-    plural: str
+    kind: kinds.Kind
     description: str
     spec: type[Model] | Schema
     status: type[Model]
     columns: Sequence[Column]
     short_names: Sequence[str] = ()
     categories: Sequence[str] = ()
-    namespaced: bool = True
 
     def crd(self) -> dict[str, Any]:
-        group, _, version = self.api_version.partition("/")
+        kind = self.kind
         names: dict[str, Any] = {
-            "kind": self.kind,
-            "listKind": f"{self.kind}List",
-            "plural": self.plural,
-            "singular": self.kind.lower(),
+            "kind": kind.kind,
+            "listKind": f"{kind.kind}List",
+            "plural": kind.plural,
+            "singular": kind.kind.lower(),
         }
         if self.short_names:
             names["shortNames"] = list(self.short_names)
         if self.categories:
             names["categories"] = list(self.categories)
         served = {
-            "name": version,
+            "name": kind.version,
             "served": True,
             "storage": True,
             "subresources": {"status": {}},
@@ -59,11 +70,11 @@ class Definition:
         return {
             "apiVersion": "apiextensions.k8s.io/v1",
             "kind": "CustomResourceDefinition",
-            "metadata": {"name": f"{self.plural}.{group}"},
+            "metadata": {"name": kind.crd_name},
             "spec": {
-                "group": group,
+                "group": kind.group,
                 "names": names,
-                "scope": "Namespaced" if self.namespaced else "Cluster",
+                "scope": "Namespaced" if kind.namespaced else "Cluster",
                 "versions": [served],
             },
         }
@@ -88,9 +99,7 @@ class Definition:
 
 DEFINITIONS = (
     Definition(
-        "helm.toolkit.fluxcd.io/v2",
-        "HelmRelease",
-        "helmreleases",
+        kinds.HELM_RELEASE,
         "A Helm release that is kept installed from a chart and values.",
         helmrelease.HelmReleaseSpec,
         helmrelease_status.HelmReleaseStatus,
@@ -99,9 +108,7 @@ DEFINITIONS = (
         categories=("all", "fluxcd", "fluxcd-appliers"),
     ),
     Definition(
-        _SOURCES,
-        "HelmRepository",
-        "helmrepositories",
+        kinds.HELM_REPOSITORY,
         "A repository of Helm charts, with an index or in an OCI registry.",
         sources.HelmRepositorySpec,
         sources_status.HelmRepositoryStatus,
@@ -110,9 +117,7 @@ DEFINITIONS = (
         categories=_SOURCE_CATEGORIES,
     ),
     Definition(
-        _SOURCES,
-        "OCIRepository",
-        "ocirepositories",
+        kinds.OCI_REPOSITORY,
         "An artifact in an OCI registry, followed by tag, version range or digest.",
         sources.OCIRepositorySpec,
         sources_status.OCIRepositoryStatus,
@@ -121,9 +126,7 @@ DEFINITIONS = (
         categories=_SOURCE_CATEGORIES,
     ),
     Definition(
-        _SOURCES,
-        "HelmChart",
-        "helmcharts",
+        kinds.HELM_CHART,
         "One chart from a source, kept at the newest version that matches.",
         sources.HelmChartSpec,
         sources_status.HelmChartStatus,
@@ -140,15 +143,33 @@ DEFINITIONS = (
         categories=_SOURCE_CATEGORIES,
     ),
     Definition(
-        _SOURCES,
-        "GitRepository",
-        "gitrepositories",
+        kinds.GIT_REPOSITORY,
         "The files of a Git repository, followed by branch, tag, version range or commit.",
         sources.GitRepositorySpec,
         sources_status.GitRepositoryStatus,
         columns=(_URL, AGE, READY, STATUS),
         short_names=("gitrepo",),
         categories=_SOURCE_CATEGORIES,
+    ),
+    Definition(
+        kinds.COMPOSITE,
+        "Many resources as one: applied in order, watched, pruned, and deleted in reverse.",
+        composite.CompositeSpec,
+        composite.CompositeStatus,
+        columns=(
+            *PARENT_COLUMNS[:2],
+            column("Clusters", ".status.display.readyClusters"),
+            *PARENT_COLUMNS[2:],
+        ),
+        categories=("trimtab",),
+    ),
+    Definition(
+        kinds.CLUSTER,
+        "Another cluster, which Composites in this namespace can select.",
+        cluster.ClusterSpec,
+        cluster.ClusterStatus,
+        columns=(READY, column("Version", ".status.version"), STATUS, AGE),
+        categories=("trimtab",),
     ),
 )
 

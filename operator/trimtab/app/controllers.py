@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 CONTROLLERS: dict[str, str] = {
     "helmrelease": "trimtab.controllers.helmrelease",
     "sources": "trimtab.controllers.sources",
+    "composite": "trimtab.controllers.composite",
 }
 
 

@@ -4,8 +4,20 @@ import asyncio
 import hashlib
 from collections import Counter
 
+from trimtab.errors import Failure
 from trimtab.kube.client import Kube
 from trimtab.kube.connection import from_tenant
+from trimtab.kube.objects import Object, secret_data
+
+
+def kubeconfig_in(secret: Object | None, name: str, key: str | None = None) -> bytes:
+    """The kubeconfig in the Secret called ``name``, under the given key or one of Flux's."""
+    if secret is None:
+        raise Failure("SecretMissing", f"the kubeconfig Secret {name} does not exist")
+    data, keys = secret_data(secret), [key] if key else ["value", "value.yaml"]
+    if kubeconfig := next((data[each] for each in keys if data.get(each)), None):
+        return kubeconfig
+    raise Failure("SecretMissing", f"the kubeconfig Secret {name} has no key {' or '.join(keys)}")
 
 
 class Remotes:

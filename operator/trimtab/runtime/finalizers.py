@@ -1,6 +1,6 @@
 """Finalizers, changed under the optimistic lock so that nobody else's is lost."""
 
-from trimtab.api.kinds import CRD
+from trimtab.api.kinds import CRD, Kind
 from trimtab.kube.errors import ApiError
 from trimtab.kube.objects import Object, Ref, is_terminating
 from trimtab.runtime.status import Gone
@@ -28,12 +28,14 @@ async def remove_finalizer(turn: Turn, name: str) -> None:
     await _change(turn, name, present=False)
 
 
-async def kind_is_going(turn: Turn) -> bool:
+async def kind_is_going(turn: Turn, kind: Kind | None = None) -> bool:
     """Whether the object is deleted only because its CRD is, which must delete nothing else.
 
     Always asks the server: the CRD is marked before any of its objects, but a watch may lag.
     """
-    crd = await turn.kube.get(Ref.to(CRD, name=turn.cache.kind.crd_name), metadata_only=True)
+    crd = await turn.kube.get(
+        Ref.to(CRD, name=(kind or turn.cache.kind).crd_name), metadata_only=True
+    )
     return crd is None or is_terminating(crd)
 
 

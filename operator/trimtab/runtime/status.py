@@ -56,7 +56,7 @@ class Status:
     def __init__(self, turn: "Turn", writer: Writer) -> None:
         self._turn = turn
         self._writer = writer
-        self._generation = turn.obj["metadata"].get("generation", 0)
+        self.generation = turn.obj["metadata"].get("generation", 0)
         self._reset(turn.obj)
         # Applied to every message, for a controller that knows of Secret values.
         self.redact: Callable[[str], str] = str
@@ -81,7 +81,7 @@ class Status:
             "status": "Unknown" if status is None else str(status),
             "reason": reason,
             "message": shorten(self.redact(message)),
-            "observedGeneration": self._generation,
+            "observedGeneration": self.generation,
         }
 
     def remove(self, *types: str) -> None:

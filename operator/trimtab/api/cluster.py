@@ -1,0 +1,27 @@
+"""The Cluster kind (trimtab.dev/v1alpha1)."""
+
+from pydantic import Field
+
+from trimtab.api.meta import SecretKeyReference, Status
+from trimtab.api.model import Duration, FreeForm, Model
+
+
+class ClusterKubeConfig(Model):
+    secret_ref: SecretKeyReference
+    """Secret that holds a kubeconfig with inline credentials."""
+
+
+class ClusterSpec(Model):
+    kube_config: ClusterKubeConfig
+    """How to reach the cluster."""
+    values: FreeForm = Field(default_factory=dict)
+    """Values that a Composite's expressions read as `cluster.spec.values`."""
+    interval: Duration = 60.0
+    """How often the cluster is probed. Defaults to 1m."""
+    suspend: bool = False
+    """Write nothing to this cluster, and let no rollout wait for it."""
+
+
+class ClusterStatus(Status):
+    version: str | None = None
+    """The cluster's Kubernetes version."""

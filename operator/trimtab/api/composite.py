@@ -1,0 +1,186 @@
+"""The Composite kind (trimtab.dev/v1alpha1), and the status that a blueprint's instances share."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field, WithJsonSchema
+
+from trimtab.api.meta import Status
+from trimtab.api.model import Duration, FreeForm, Model, Name
+from trimtab.api.selector import LabelSelector
+
+PrunePolicy = Literal["Delete", "AssertOnly", "Keep"]
+_PERCENTAGE = r"^(100|[1-9]?[0-9])%$"
+_CountOrPercentage = Annotated[
+    Annotated[int, Field(ge=0)] | Annotated[str, Field(pattern=_PERCENTAGE)],
+    WithJsonSchema({"x-kubernetes-int-or-string": True, "minimum": 0, "pattern": _PERCENTAGE}),
+]
+
+
+class Lookup(Model):
+    api_version: str
+    """API version of the object. It cannot be an expression."""
+    kind: str
+    """Kind of the object. It cannot be an expression."""
+    namespace: str | None = None
+    """Its namespace. Defaults to the parent's."""
+    name: str | None = None
+    """Its name. Set either this or selector."""
+    selector: FreeForm | None = None
+    """A label selector (matchLabels, matchExpressions). The child's id is then a list."""
+
+
+class Child(Model):
+    id: str
+    """Name by which expressions read the live object."""
+    template: FreeForm | None = None
+    """Manifest to apply, with CEL expressions in ${...}. Set either this or ref."""
+    ref: Lookup | None = None
+    """Existing object to read and watch. It is never changed."""
+    depends_on: list[str] = Field(default_factory=list)
+    """Ids that must be ready first, beside those that expressions mention."""
+    include_when: str | None = None
+    """Expression. If it is false, this child and those that read it are left out."""
+    for_each: str | None = None
+    """Expression that yields a list. The child is made once for each `item` of it."""
+    ready_when: str | None = None
+    """Expression over `self` that says when the object is ready."""
+    failed_when: str | None = None
+    """Expression over `self` that says when the object has failed."""
+    prune: PrunePolicy | None = None
+    """Overrides spec.prune for this child."""
+    placement: Literal["Hub", "Target"] | None = None
+    """Where the object lives. Defaults to Hub for Flux's and Trimtab's kinds, else Target."""
+    recreate: bool = False
+    """Delete the object and make it anew when an immutable field changes."""
+
+
+class Rollout(Model):
+    max_unavailable: _CountOrPercentage = "25%"
+    """How many clusters or instances may be changing at once. Defaults to 25%, and at least 1."""
+    waves: list[LabelSelector] = Field(default_factory=list)
+    """Groups that go one after another. What matches none goes last."""
+    halt_on_failure: bool = True
+    """Admit no more once one has failed or timed out. Defaults to true."""
+
+
+class Defines(Model):
+    group: Annotated[str, Field(pattern=r"^[a-z0-9][-a-z0-9]*(\.[a-z0-9][-a-z0-9]*)+$")]
+    """API group of the new kind."""
+    version: Annotated[str, Field(pattern=r"^[a-z][a-z0-9]*$")]
+    """Its version."""
+    kind: Annotated[str, Field(pattern=r"^[A-Z][A-Za-z0-9]*$", max_length=59)]
+    """Its name."""
+    spec_schema: FreeForm = Field(alias="schema")
+    """OpenAPI schema of an instance's spec. Edits may only add to it."""
+
+
+class CompositeSpec(Model):
+    # A new name would mean a new CRD, and deleting the old one deletes every instance.
+    rules: ClassVar = {
+        "has(self.defines) == has(oldSelf.defines) && (!has(self.defines) || "
+        "self.defines.group == oldSelf.defines.group && self.defines.kind == oldSelf.defines.kind "
+        "&& self.defines.version == oldSelf.defines.version)": (
+            "defines cannot be added or removed, and its group, version and kind cannot be changed"
+        )
+    }
+
+    inputs: FreeForm = Field(default_factory=dict)
+    """Values that expressions read as `inputs`."""
+    children: list[Child] = Field(default_factory=list)
+    """The objects to apply or to read."""
+    outputs: FreeForm = Field(default_factory=dict)
+    """Expressions whose values are published in status.outputs."""
+    clusters: LabelSelector | None = None
+    """Clusters of this namespace, for each of which the children are made."""
+    rollout: Rollout = Field(default_factory=Rollout)
+    """How a change reaches the clusters, or a blueprint's instances."""
+    prune: PrunePolicy = "Delete"
+    """Delete (the default) removes a child that is no longer rendered, AssertOnly removes
+    children only with the parent, and Keep never does."""
+    service_account_name: Name | None = None
+    """Service account as which children on the hub are read and written."""
+    interval: Duration = 600.0
+    """How often everything is read again. Changes are noticed at once. Defaults to 10m."""
+    timeout: Duration = 300.0
+    """How long each child may take to become ready. Defaults to 5m."""
+    suspend: bool = False
+    """Change nothing. Deleting a suspended Composite leaves its children."""
+    defines: Defines | None = None
+    """Makes this a blueprint: it offers a new kind, and each instance gets the children."""
+
+
+class NonReadyResource(Model):
+    name: str
+    """The child's id, after its cluster's name if it has one."""
+    object: str | None = None
+    """The object, as KIND/NAMESPACE/NAME."""
+    state: str
+    """Its state."""
+    message: str
+    """Why it is not ready."""
+
+
+class Summary(Model):
+    desired_ready: int = 0
+    """Objects that should be ready."""
+    ready: int = 0
+    """Objects that are."""
+    not_ready: int = 0
+    """Objects that are applied and still at work."""
+    pending: int = 0
+    """Objects that wait for another."""
+    out_of_sync: int = 0
+    """Objects that the rollout holds back."""
+    modified: int = 0
+    """Objects that have drifted, or are being deleted."""
+    wait_applied: int = 0
+    """Objects that are due to be applied, or whose cluster cannot be reached."""
+    err_applied: int = 0
+    """Objects that were refused, have failed or have timed out."""
+    non_ready_resources: list[NonReadyResource] = Field(default_factory=list)
+    """The ten worst."""
+
+
+class Display(Model):
+    ready_children: str | None = None
+    """Ready objects, out of how many."""
+    ready_clusters: str | None = None
+    """Ready clusters, out of how many."""
+    state: str | None = None
+    """The worst state. Empty when all is ready."""
+    message: str | None = None
+    """The message that goes with it."""
+    error: bool = False
+    """Whether something is wrong, and not merely under way."""
+
+
+class ClusterPosition(Model):
+    name: str
+    """Name of the Cluster."""
+    revision: str | None = None
+    """Revision that the rollout last admitted it to."""
+    state: str
+    """The worst state of its objects."""
+
+
+class ParentStatus(Status):
+    summary: Summary | None = None
+    """The children, counted by state."""
+    display: Display | None = None
+    """What kubectl shows."""
+    outputs: FreeForm | None = None
+    """Values of spec.outputs. With spec.clusters, one set for each cluster's name."""
+
+
+class CompositeStatus(ParentStatus):
+    ready_clusters: int | None = None
+    """Clusters on which every child is ready."""
+    desired_ready_clusters: int | None = None
+    """Clusters that are selected. Without spec.clusters, the hub counts as one."""
+    clusters: list[ClusterPosition] | None = None
+    """Where the rollout stands."""
+
+
+class InstanceStatus(ParentStatus):
+    revision: str | None = None
+    """Revision of the blueprint that the rollout last admitted this instance to."""

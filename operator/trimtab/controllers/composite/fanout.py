@@ -1,0 +1,180 @@
+"""A Composite with `clusters`: which clusters are to have its children, and what to publish.
+
+Children are removed from a cluster only on the word of its Cluster object. One that is simply
+absent, as during a restore, keeps all that it has until the Composite itself is deleted.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import orjson
+
+from trimtab.api.composite import CompositeSpec
+from trimtab.api.kinds import CLUSTER
+from trimtab.composite.state import Place
+from trimtab.controllers.composite.parent import ledger_of, let_go, site_of, warner
+from trimtab.controllers.composite.status import publish
+from trimtab.graph.branch import NO_REVISION, Aim, Goal
+from trimtab.graph.fleet import Fleet, Standing
+from trimtab.graph.plan import Plan, digest
+from trimtab.graph.scope import given_variables
+from trimtab.graph.templates import Rejected
+from trimtab.graph.walk import check_output_size
+from trimtab.kube.objects import Object, Ref, annotations, condition, is_terminating, labels
+from trimtab.runtime.finalizers import kind_is_going
+from trimtab.runtime.outcomes import Done, Outcome, Wait
+from trimtab.runtime.triggers import REQUESTED_AT
+from trimtab.runtime.turn import Turn
+
+ABANDON = "trimtab.dev/abandon"
+
+
+def applies(turn: Turn, spec: CompositeSpec) -> bool:
+    """Whether the Composite is fanned out, or still has children from when it was."""
+    return spec.clusters is not None or bool(ledger_of(turn).record.clusters)
+
+
+async def reconcile(turn: Turn, plan: Plan) -> Outcome:
+    fleet = await _aimed(turn, plan.spec, plan)
+    if seconds := fleet.patience():
+        return Wait(seconds)
+    await _publish(turn, fleet.advance(plan.spec.rollout), answered=not fleet.busy)
+    fleet.proceed()
+    await fleet.tidy()
+    return Done(plan.spec.interval)
+
+
+async def delete(turn: Turn, spec: CompositeSpec) -> Outcome:
+    fleet = await _aimed(turn, spec, None)
+    if seconds := fleet.patience():
+        return Wait(seconds)
+    standing = fleet.advance(spec.rollout)
+    if await let_go(turn, site_of(turn, spec), standing.reports.values()):
+        return Done()
+    await _publish(turn, standing, answered=False)
+    due = [report.due for report in standing.reports.values() if report.due is not None]
+    return Wait(max(min(due), 1.0)) if due else Done(spec.interval)
+
+
+async def _aimed(turn: Turn, spec: CompositeSpec, plan: Plan | None) -> Fleet:
+    """Without a plan, the parent is being deleted."""
+    ledger, remotes = ledger_of(turn), turn.runtime.remotes
+    fleet = turn.hold(Fleet, lambda: Fleet(ledger, remotes, turn.waker(), warner(turn)))
+    clusters = await _clusters(turn)
+    # A branch that is at work may be about to enter the record.
+    involved = ledger.record.clusters | fleet.unfinished
+    if any(spot.place is Place.LOCAL for spot in ledger.record.spots):
+        involved |= {""}
+    blank = Goal(
+        Aim.DELETE,
+        NO_REVISION,
+        site_of(turn, spec),
+        plan,
+        spec,
+        turn.obj,
+        cluster=None,
+        request=annotations(turn.obj).get(REQUESTED_AT),
+    )
+    goals = {}
+    for name in {"", *clusters, *involved}:
+        cluster = clusters.get(name)
+        if plan and _is_selected(spec, name, cluster):
+            goals[name] = _keeping(_at(blank, name, cluster), plan)
+        elif name in involved and (aim := _way_out(name, cluster, parent_stays=plan is not None)):
+            goals[name] = replace(_at(blank, name, cluster), aim=aim)
+    going = any(goal.cluster and is_terminating(goal.cluster) for goal in goals.values())
+    if going and await kind_is_going(turn, CLUSTER):
+        goals = {n: g for n, g in goals.items() if not (g.cluster and is_terminating(g.cluster))}
+    positions = (turn.obj.get("status") or {}).get("clusters") or ()
+    fleet.aim_at(goals, plan.digest if plan else NO_REVISION, positions)
+    return fleet
+
+
+async def _clusters(turn: Turn) -> dict[str, Object]:
+    scope = Ref.to(CLUSTER, turn.ref.namespace)
+    turn.follow(scope, aspect=_cluster_aspect)
+    cache = turn.runtime.cache_of(scope)
+    found = await turn.kube.list(scope) if cache is None else cache
+    return {
+        c["metadata"]["name"]: c for c in found if c["metadata"]["namespace"] == scope.namespace
+    }
+
+
+def _cluster_aspect(cluster: Object) -> object:
+    metadata = cluster["metadata"]
+    version = (cluster.get("status") or {}).get("version")
+    said = labels(cluster), annotations(cluster), version, _trouble(cluster)
+    return metadata["uid"], metadata["generation"], is_terminating(cluster), said
+
+
+def _trouble(cluster: Object) -> str:
+    ready = condition(cluster, "Ready") or {}
+    return f"{ready['reason']}: {ready['message']}" if ready.get("status") == "False" else ""
+
+
+def _is_selected(spec: CompositeSpec, name: str, cluster: Object | None) -> bool:
+    if spec.clusters is None:
+        return name == ""
+    return bool(cluster and not is_terminating(cluster) and spec.clusters.matches(labels(cluster)))
+
+
+def _way_out(name: str, cluster: Object | None, *, parent_stays: bool) -> Aim | None:
+    if name and cluster is None:
+        return None if parent_stays else Aim.ABANDON
+    if parent_stays and not (cluster and is_terminating(cluster)):
+        return Aim.LEAVE
+    abandoned = cluster and annotations(cluster).get(ABANDON, "false") != "false"
+    return Aim.ABANDON if abandoned else Aim.DELETE
+
+
+def _at(goal: Goal, name: str, cluster: Object | None) -> Goal:
+    if cluster is None:
+        return replace(goal, site=replace(goal.site, cluster=name))
+    version = (cluster.get("status") or {}).get("version")
+    return replace(
+        goal,
+        site=replace(goal.site, cluster=name, kube_config=cluster["spec"]["kubeConfig"]),
+        cluster={**cluster, "status": {"version": version} if version else {}},
+        labels=dict(labels(cluster)),
+        suspended=bool(cluster["spec"].get("suspend")),
+        unreachable=_trouble(cluster),
+    )
+
+
+def _keeping(goal: Goal, plan: Plan) -> Goal:
+    values = goal.cluster and goal.cluster["spec"].get("values")
+    read = given_variables(plan, goal.parent, {}, goal.cluster)
+    return replace(goal, aim=Aim.KEEP, base=digest([plan.digest, goal.labels, values, read]))
+
+
+async def _publish(turn: Turn, standing: Standing, *, answered: bool) -> None:
+    fields: dict[str, Any] = {
+        "clusters": standing.positions or None,
+        "readyClusters": sum(standing.reports[name].ready for name in standing.selected),
+        "desiredReadyClusters": len(standing.selected),
+    }
+    outputs, rejection = (
+        _outputs(standing, (turn.obj.get("status") or {}).get("outputs") or {}),
+        None,
+    )
+    try:
+        check_output_size(len(orjson.dumps(outputs)))
+        fields["outputs"] = outputs or None
+    except Rejected as too_large:
+        rejection = too_large
+    await publish(
+        turn,
+        standing.reports,
+        rejection=rejection,
+        halted_by=standing.halted_by,
+        answered=answered,
+        fields=fields,
+    )
+
+
+def _outputs(standing: Standing, previous: Mapping[str, Any]) -> dict[str, Any]:
+    if standing.selected == [""]:
+        return standing.reports[""].outputs_after(previous)
+    each = ((n, standing.reports[n].outputs_after(previous.get(n))) for n in standing.selected)
+    return {name: outputs for name, outputs in each if outputs}

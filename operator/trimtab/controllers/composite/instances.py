@@ -1,0 +1,153 @@
+"""The controller of one blueprint's kind, which is started and stopped at run time.
+
+An instance is a parent whose spec is the blueprint's `inputs`. It is read and written as the
+blueprint's service account, like its children.
+"""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from trimtab.api.composite import CompositeSpec
+from trimtab.api.kinds import Kind
+from trimtab.controllers.composite.parent import FINALIZER, aspect, let_go, next_pass, stack_of
+from trimtab.controllers.composite.status import publish
+from trimtab.errors import Failure
+from trimtab.graph.fleet import Pacer
+from trimtab.graph.plan import Plan
+from trimtab.graph.report import Entry, Report, State
+from trimtab.graph.site import Site
+from trimtab.kube.objects import Object, Ref, is_terminating
+from trimtab.runtime.controller import Controller
+from trimtab.runtime.feed import Feed
+from trimtab.runtime.finalizers import add_finalizer, has_finalizer, kind_is_going, remove_finalizer
+from trimtab.runtime.manager import Runtime
+from trimtab.runtime.outcomes import Done, Outcome, Stalled
+from trimtab.runtime.status import check_handed_over
+from trimtab.runtime.turn import Turn
+
+_stopping: set[asyncio.Task[None]] = set()
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What the blueprint asks of its instances. Without a plan they are left as they are."""
+
+    spec: CompositeSpec
+    plan: Plan | None
+    # Why there is no plan, unless the blueprint is suspended.
+    trouble: str = ""
+
+
+class Instances:
+    def __init__(
+        self, runtime: Runtime, kind: Kind, site: Site, terms: Terms, wake: Callable[[], None]
+    ) -> None:
+        self._site = replace(site, confined=True)
+        self._terms = terms
+        # The UIDs that the rollout has admitted to the present plan.
+        self.admitted: set[str] = set()
+        self._pacer = Pacer(wake)
+        options = runtime.options
+        scope = Ref.to(kind, "" if options.watch_all_namespaces else options.namespace)
+        self.feed = Feed(site.hub, kind, scope, self._pacer)
+        self.cache = self.feed.cache
+        self._listening = self.cache.listen(Ref.to(kind), self._on_change)
+        self._controller = Controller(runtime, kind.crd_name, self.cache, self._pass, aspect=aspect)
+        self._controller.queue.start()
+
+    def cancel(self) -> None:
+        for held in (self.feed, self._listening, self._pacer):
+            held.cancel()
+        task = asyncio.create_task(self._controller.stop(0))
+        _stopping.add(task)
+        task.add_done_callback(_stopping.discard)
+
+    def set_terms(self, terms: Terms) -> None:
+        old, self._terms = self._terms, terms
+        if (old.plan, old.trouble) == (terms.plan, terms.trouble):
+            return
+        if not (old.plan and terms.plan and old.plan.digest == terms.plan.digest):
+            self.admitted.clear()
+        for instance in self.cache:
+            self._controller.queue.trigger(Ref.of(instance))
+
+    def admit(self, instance: Object) -> None:
+        self.admitted.add(instance["metadata"]["uid"])
+        self._controller.queue.trigger(Ref.of(instance))
+
+    def is_admitted(self, instance: Object, plan: Plan) -> bool:
+        """A new instance has nothing that a revision could break, so it need not wait."""
+        return (
+            revision_of(instance) in (None, plan.digest)
+            or instance["metadata"]["uid"] in self.admitted
+        )
+
+    def _on_change(self, old: Object | None, new: Object | None) -> None:
+        self._pacer.members = len(self.cache)
+        self._pacer()
+
+    async def _pass(self, turn: Turn) -> Outcome:
+        turn.kube, terms = self._site.hub, self._terms
+        try:
+            if is_terminating(turn.obj):
+                return await self._delete(turn, terms.spec)
+            if terms.plan is None:
+                return await self._rest(turn, terms.trouble)
+            check_handed_over(turn.obj)
+            await add_finalizer(turn, FINALIZER)
+            return await self._converge(turn, terms.plan)
+        except Failure as failure:
+            if not failure.permanent:
+                turn.hold_all()
+                raise
+            await publish(turn, {}, rejection=failure)
+            return Stalled()
+
+    async def _converge(self, turn: Turn, plan: Plan) -> Outcome:
+        stack, inputs = stack_of(turn, self._site), turn.obj.get("spec") or {}
+        if not self.is_admitted(turn.obj, plan):
+            seen = await stack.converge(
+                plan, turn.obj, inputs=inputs, held=plan.steps.keys() or [""]
+            )
+            await publish(turn, {"": seen.held("held back by the blueprint's rollout")})
+            return next_pass(seen, plan.spec.interval)
+        if revision_of(turn.obj) not in (None, plan.digest):
+            # On record first, so that a restart does not admit others in its place.
+            entries = [
+                Entry(child, State.WAIT_APPLIED, "about to be applied") for child in plan.steps
+            ]
+            await publish(
+                turn, {"": Report(entries)}, answered=False, fields={"revision": plan.digest}
+            )
+            turn.waker()()
+            return Done()
+        report = await stack.converge(plan, turn.obj, inputs=inputs)
+        outputs = report.outputs_after((turn.obj.get("status") or {}).get("outputs"))
+        await publish(
+            turn, {"": report}, fields={"revision": plan.digest, "outputs": outputs or None}
+        )
+        return next_pass(report, plan.spec.interval)
+
+    async def _rest(self, turn: Turn, trouble: str) -> Outcome:
+        """An instance keeps its status, unless it is new or edited: then it is told why not."""
+        observed = (turn.obj.get("status") or {}).get("observedGeneration")
+        if trouble and observed != turn.obj["metadata"]["generation"]:
+            raise Failure("BlueprintRejected", trouble, permanent=True)
+        return Stalled()
+
+    async def _delete(self, turn: Turn, spec: CompositeSpec) -> Outcome:
+        if not has_finalizer(turn.obj, FINALIZER):
+            return Done()
+        if await kind_is_going(turn):
+            await remove_finalizer(turn, FINALIZER)
+            return Done()
+        report = await stack_of(turn, self._site).remove(turn.obj, spec)
+        if await let_go(turn, self._site, [] if report.ready else [report]):
+            return Done()
+        await publish(turn, {"": report})
+        return next_pass(report, spec.interval)
+
+
+def revision_of(instance: Object) -> str | None:
+    return (instance.get("status") or {}).get("revision")

@@ -1,0 +1,103 @@
+"""A parent's status has two writers, whose fields and conditions do not overlap.
+
+The reconciler says whether the spec is accepted. The roll-up reads that and the children's states,
+and says whether all is ready. Their changes go out in one patch, so that nobody sees one's verdict
+beside the other's older one.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from trimtab.errors import Failure
+from trimtab.graph.report import Report
+from trimtab.graph.rollup import RollUp, roll_up
+from trimtab.kube.objects import condition
+from trimtab.runtime.status import Status, Writer, handed_over
+from trimtab.runtime.turn import Turn
+
+ACCEPTED = "Accepted"
+_WRITER = Writer(removable=("Reconciling", "Stalled"))
+
+
+async def publish(
+    turn: Turn,
+    reports: Mapping[str, Report],
+    *,
+    rejection: Failure | None = None,
+    halted_by: str | None = None,
+    answered: bool = True,
+    fields: Mapping[str, Any] | None = None,
+) -> None:
+    """`reports` is by cluster, with "" for the hub alone. In `fields`, None removes one."""
+    status = turn.status(_WRITER)
+    rejection = rejection or _first({name: each.rejection for name, each in reports.items()})
+    _write_accepted(turn, status, rejection)
+    result = _write_roll_up(status, reports, rejection, halted_by)
+    for key, value in (fields or {}).items():
+        status.fields[key] = value
+        if value is None:
+            del status.fields[key]
+    if (total := status.fields.get("desiredReadyClusters")) is not None:
+        result.display["readyClusters"] = f"{status.fields.get('readyClusters', 0)}/{total}"
+    if answered:
+        status.answer_request()
+    await status.commit()
+    _announce(turn, status, result)
+
+
+def _write_accepted(turn: Turn, status: Status, rejection: Failure | None) -> None:
+    if ACCEPTED in handed_over(turn.obj):
+        return
+    if rejection:
+        status.set(ACCEPTED, False, rejection.reason, rejection.message)
+    else:
+        status.set(ACCEPTED, True, "Accepted", "The spec is valid")
+
+
+def _write_roll_up(
+    status: Status, reports: Mapping[str, Report], rejection: Failure | None, halted_by: str | None
+) -> RollUp:
+    accepted = status.get(ACCEPTED) or {}
+    unaccepted = None
+    if accepted.get("status") == "False":
+        unaccepted = Failure(accepted["reason"], accepted["message"])
+    result = roll_up(reports, rejection=rejection, unaccepted=unaccepted)
+    status.set("Ready", result.ready, result.reason, result.message)
+    status.fields |= {"summary": result.summary, "display": result.display}
+    status.fields["observedGeneration"] = accepted.get("observedGeneration") or status.generation
+
+    status.remove("Reconciling", "Stalled")
+    refusal = _first({name: report.refusal for name, report in reports.items()})
+    if halted_by is not None:
+        message = f"The rollout is halted, because {halted_by or 'the hub'} has failed"
+        status.set("Stalled", True, "RolloutHalted", f"{message}: {result.display.get('message')}")
+    elif stall := (rejection if rejection and rejection.permanent else refusal):
+        status.set("Stalled", True, stall.reason, stall.message)
+    elif not result.ready and not any(report.failed for report in reports.values()):
+        reason = "ProgressingWithRetry" if result.display.get("error") else "Progressing"
+        status.set("Reconciling", True, reason, result.message)
+    return result
+
+
+def _first(by_cluster: Mapping[str, Failure | None]) -> Failure | None:
+    for name, failure in by_cluster.items():
+        if failure:
+            message = f"cluster {name}: {failure.message}" if name else failure.message
+            return Failure(failure.reason, message, permanent=failure.permanent)
+    return None
+
+
+def _announce(turn: Turn, status: Status, result: RollUp) -> None:
+    before = turn.obj.get("status") or {}
+    record = turn.runtime.events.record
+    if result.ready:
+        was = condition(turn.obj, "Ready") or {}
+        if (was.get("status"), was.get("observedGeneration")) != ("True", status.generation):
+            record(turn.obj, result.reason, result.message)
+    elif stalled := status.get("Stalled"):
+        if stalled["message"] != (condition(turn.obj, "Stalled") or {}).get("message"):
+            record(turn.obj, stalled["reason"], stalled["message"], warning=True)
+    elif result.display.get("error"):
+        message = result.display["message"]
+        if message != (before.get("display") or {}).get("message"):
+            record(turn.obj, result.reason, message, warning=True)

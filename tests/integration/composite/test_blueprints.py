@@ -1,0 +1,143 @@
+"""A Composite with `defines` offers a kind, whose instances get its children."""
+
+import pytest
+
+from tests.support.cluster import condition
+from tests.support.composites import account, child, composite, names, note, ready, unready
+from tests.support.manifests import config_map, manifest
+from trimtab.sandbox.client import ApiError
+
+CRD = "CustomResourceDefinition"
+WORD = {"word": {"type": "string", "default": "hello"}}
+OWN_NAME = "${parent.metadata.name}"
+
+
+class Blueprint:
+    """Defines a kind in a group of the test's own."""
+
+    def __init__(self, cluster, ns):
+        self.cluster, self.ns = cluster, ns
+        self.group = f"{ns}.example"
+        self.kind, self.crd = f"Greeting.{self.group}", f"greetings.{self.group}"
+
+    def manifest(self, *children, properties=WORD, name="stack", **spec):
+        schema = {"type": "object", "properties": properties}
+        defines = {"group": self.group, "version": "v1", "kind": "Greeting", "schema": schema}
+        children = children or [note("text", OWN_NAME, word="${inputs.word}")]
+        return composite(*children, name=name, defines=defines, **spec)
+
+    def instance(self, name, ns=None, labels=None, **fields):
+        obj = manifest(f"{self.group}/v1", "Greeting", name, **fields)
+        obj["metadata"]["labels"] = labels or {}
+        self.cluster.apply(obj, ns or self.ns)
+
+    def word(self, name, ns=None):
+        return self.cluster.get("ConfigMap", ns or self.ns, name)["data"]["word"]
+
+
+@pytest.fixture
+def blueprint(cluster, ns):
+    return Blueprint(cluster, ns)
+
+
+def test_instances_are_served_at_once_and_hold_up_the_blueprints_deletion(cluster, ns, blueprint):
+    ready(cluster, ns, blueprint.manifest(outputs={"name": "${text.metadata.name}"}))
+    tenant, sly = cluster.namespace(), "${parent.metadata.uid}"
+    blueprint.instance("plain", tenant)
+    blueprint.instance("sly", tenant, spec={"word": sly})
+    cluster.wait_ready(blueprint.kind, tenant, "sly")
+    plain = cluster.wait_ready(blueprint.kind, tenant, "plain")
+    assert plain["status"]["outputs"] == {"name": "plain"}
+    assert (blueprint.word("plain", tenant), blueprint.word("sly", tenant)) == ("hello", sly)
+
+    cluster.delete(blueprint.kind, tenant, "sly")
+    cluster.wait_deleted(blueprint.kind, tenant, "sly")
+    assert names(cluster, tenant) == {"plain"}
+
+    cluster.delete("Composite", ns, "stack")
+    cluster.wait_failed(
+        "Composite", ns, "stack", message=f"{tenant}/plain: the blueprint is deleted"
+    )
+    blueprint.instance("plain", tenant, spec={"word": "still served"})
+    cluster.wait("ConfigMap", tenant, "plain", lambda c: c["data"]["word"] == "still served")
+    cluster.delete(blueprint.kind, tenant, "plain")
+    cluster.wait_deleted("Composite", ns, "stack")
+    assert not cluster.find(CRD, None, blueprint.crd)
+    assert not names(cluster, tenant)
+
+
+def test_an_edit_reaches_instances_under_the_rollout(cluster, ns, blueprint):
+    def version(word):
+        text = note("text", OWN_NAME, word=word) | {"failedWhen": "${self.data.word == 'bad'}"}
+        return blueprint.manifest(text, rollout={"waves": [{"matchLabels": {"ring": "canary"}}]})
+
+    ready(cluster, ns, version("one"))
+    blueprint.instance("a")
+    blueprint.instance("z", labels={"ring": "canary"})
+    cluster.wait("Composite", ns, "stack", lambda c: c["status"]["summary"]["ready"] == 3)
+
+    cluster.apply(version("bad"), ns)
+    halted = cluster.wait_condition("Composite", ns, "stack", "Stalled", reason="RolloutHalted")
+    assert f"{ns}/z has failed" in condition(halted, "Stalled")["message"]
+    cluster.wait_failed(blueprint.kind, ns, "a", reason="OutOfSync")
+    assert (blueprint.word("a"), blueprint.word("z")) == ("one", "bad")
+
+    ready(cluster, ns, version("two"))
+    assert (blueprint.word("a"), blueprint.word("z")) == ("two", "two")
+
+
+def test_a_schema_may_only_grow_and_the_kind_cannot_be_renamed(cluster, ns, blueprint):
+    ready(cluster, ns, blueprint.manifest())
+    blueprint.instance("a", spec={"word": "mine"})
+    blueprint.instance("b")
+    for name in "ab":
+        cluster.wait_ready(blueprint.kind, ns, name)
+    ready(cluster, ns, blueprint.manifest(properties=WORD | {"more": {"type": "integer"}}))
+    unready(cluster, ns, blueprint.manifest(), message="properties.more: it was removed")
+
+    blueprint.instance("a", spec={"word": "edited", "more": 1})
+    cluster.wait_failed(blueprint.kind, ns, "a", reason="BlueprintRejected")
+    cluster.delete(blueprint.kind, ns, "b")
+    cluster.wait_deleted("ConfigMap", ns, "b")
+
+    for defines in ({"kind": "Other"}, None):
+        with pytest.raises(ApiError, match="defines cannot be added or removed"):
+            cluster.patch("Composite", ns, "stack", {"spec": {"defines": defines}})
+
+
+def test_an_instances_children_are_confined_to_its_namespace(cluster, ns, blueprint):
+    anywhere = config_map("a")
+    anywhere["metadata"]["namespace"] = "${inputs.word}"
+    ready(cluster, ns, blueprint.manifest(child("a", anywhere)))
+    blueprint.instance("out", spec={"word": "default"})
+    cluster.wait_failed(blueprint.kind, ns, "out", reason="AccessDenied", message="confined")
+    assert not cluster.find("ConfigMap", "default", "a")
+
+
+def test_an_existing_crd_is_never_taken_over(cluster, ns, blueprint):
+    ready(cluster, ns, blueprint.manifest())
+    unready(cluster, ns, blueprint.manifest(name="second"), reason="OwnedByAnother")
+    cluster.patch(CRD, None, blueprint.crd, {"metadata": {"labels": None}})
+    cluster.wait_failed("Composite", ns, "stack", message="is not this blueprint's")
+    for name in ("stack", "second"):
+        cluster.delete("Composite", ns, name)
+        cluster.wait_deleted("Composite", ns, name)
+    assert cluster.find(CRD, None, blueprint.crd)
+
+
+def test_deleting_the_generated_crd_deletes_no_child(cluster, ns, blueprint):
+    ready(cluster, ns, blueprint.manifest())
+    blueprint.instance("a")
+    cluster.wait_ready(blueprint.kind, ns, "a")
+    uid = cluster.get(CRD, None, blueprint.crd)["metadata"]["uid"]
+    cluster.delete(CRD, None, blueprint.crd)
+    cluster.wait(CRD, None, blueprint.crd, lambda crd: crd["metadata"]["uid"] != uid)
+    assert names(cluster, ns) == {"a"}
+
+
+def test_a_blueprint_needs_its_accounts_rights_and_a_valid_schema(cluster, ns, blueprint):
+    cluster.apply_all(ns, *account("platform"))
+    weak = blueprint.manifest(serviceAccountName="platform")
+    unready(cluster, ns, weak, message='cannot get resource "customresourcedefinitions"')
+    unready(cluster, ns, blueprint.manifest(properties={"a": {"type": "word"}}), message='"word"')
+    unready(cluster, ns, blueprint.manifest(clusters={}), message="cannot be combined")
