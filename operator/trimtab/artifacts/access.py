@@ -10,7 +10,7 @@ import json
 import ssl
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
@@ -31,9 +31,6 @@ class Tls:
     certificate: bytes = b""
     key: bytes = b""
 
-    def anonymous(self) -> "Tls":
-        return replace(self, certificate=b"", key=b"")
-
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Access:
@@ -42,6 +39,10 @@ class Access:
     proxy: str = ""  # A URL, which may hold a password.
     # A registry's OAuth2 refresh token, from `identitytoken` in a Docker configuration.
     identity_token: str = ""
+
+    def anonymous(self) -> "Access":
+        """What is left for another origin: whom to trust, and the way there."""
+        return Access(tls=Tls(self.tls.ca), proxy=self.proxy)
 
 
 def basic(username: bytes, password: bytes) -> str:

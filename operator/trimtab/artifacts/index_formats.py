@@ -151,8 +151,8 @@ def from_helm_layout(stream: IO[str]) -> Parts:
             elif block.startswith("  - ") and chart is not None:
                 yield chart, "    " + block[4:]
             else:
-                [(chart, versions)] = _fields([block]).items()
-                if versions not in (None, []):
+                previous, [(chart, versions)] = chart, _fields([block]).items()
+                if versions not in (None, []) or chart == previous:
                     raise ValueError("versions in another layout")
                 yield chart, ""
 

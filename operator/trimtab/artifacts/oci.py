@@ -73,8 +73,16 @@ class Registries:
         return await self._digests.get((remote, tag), lambda: client.digest(tag), since=since)
 
     async def manifest(self, remote: Remote, digest: str) -> Manifest:
-        client = self._client(remote)
-        return await self._manifests.get((remote, digest), lambda: client.manifest(digest))
+        """Of an image index, the manifest that Flux would take on any machine."""
+
+        async def fetch() -> Manifest:
+            found = await self._client(remote).manifest(digest)
+            for child in found.children:
+                if child.platform in ("", "linux/amd64"):
+                    return await self._client(remote).manifest(child.digest)
+            return found
+
+        return await self._manifests.get((remote, digest), fetch)
 
     async def verify(self, remote: Remote, digest: str, keys: tuple[bytes, ...]) -> None:
         client = self._client(remote)
@@ -117,7 +125,7 @@ def first_layer(manifest: Manifest, *media_types: str) -> Descriptor:
         if not media_types or layer.media_type in media_types:
             return layer
     if manifest.children:
-        message = f"{manifest.digest} is an image index, which is not supported; name a manifest"
+        message = f"{manifest.digest} is an image index with no manifest for linux/amd64"
     else:
         wanted = f" with media type '{media_types[0]}'" if media_types else ""
         message = f"{manifest.digest} has no layer{wanted}"

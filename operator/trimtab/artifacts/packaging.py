@@ -78,7 +78,7 @@ class Charts:
             # Some indexes are only a table of contents for a public registry.
             url, _, tag = listed.url.rpartition(":")
             address = Address.parse(url if "/" not in tag else listed.url)
-            remote = Remote(address, Access(tls=repository.access.tls.anonymous()), False)
+            remote = Remote(address, repository.access.anonymous(), False)
             async with web.deadline(repository.timeout, address):
                 tag = listed.version if "/" in tag else tag
                 digest = await self._registries.digest(remote, tag.replace("+", "_"), since)
@@ -151,6 +151,7 @@ class Charts:
                     fetched[dependency] = await self._dependency(dependency, locate, since)
 
         async def build() -> Chart:
+            tree = await self._tree(source)
             stored = {dependency: self._store.path(b.digest) for dependency, b in fetched.items()}
             async with self._building:
                 files = await asyncio.to_thread(

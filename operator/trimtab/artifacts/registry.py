@@ -68,6 +68,7 @@ class Descriptor:
     media_type: str
     digest: str
     annotations: dict[str, str]
+    platform: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -267,7 +268,13 @@ def _manifest(body: bytes, digest: str) -> Manifest:
         listed = document.get(key) or []
         if not all(is_digest(item["digest"]) for item in listed):
             raise ValueError
-        return [Descriptor(str(d.get("mediaType")), d["digest"], annotations(d)) for d in listed]
+        return [
+            Descriptor(str(d.get("mediaType")), d["digest"], annotations(d), platform(d))
+            for d in listed
+        ]
+
+    def platform(item: dict[str, Any]) -> str:
+        return "{os}/{architecture}".format_map(item["platform"]) if item.get("platform") else ""
 
     document = _document(body)
     try:

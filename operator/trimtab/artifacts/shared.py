@@ -57,7 +57,7 @@ class Shared(Generic[T]):
                     self._results.move_to_end(key)
                     return value
             flight = self._flights.get(key)
-            if flight is None or flight.task.done():
+            if flight is None:
                 flight = _Flight(time.monotonic(), asyncio.create_task(work()))
                 self._flights[key] = flight
             await self._attend(key, flight)
@@ -65,16 +65,20 @@ class Shared(Generic[T]):
                 return flight.task.result()
 
     async def _attend(self, key: Hashable, flight: _Flight[T]) -> None:
-        """Each asker keeps its own deadline; the work ends when the last one leaves."""
+        """Each asker keeps its own deadline; the work ends when the last one leaves.
+
+        Once one has given up, nobody else joins: a relay of askers could keep a dead connection
+        open for ever.
+        """
         flight.askers += 1
         try:
             await asyncio.wait([flight.task])
         finally:
             flight.askers -= 1
-            over = flight.task.done() or not flight.askers
-            if over and self._flights.get(key) is flight:
+            if self._flights.get(key) is flight:
                 del self._flights[key]
-            if over and not flight.task.done():
-                flight.task.cancel()
-            elif over and not flight.task.cancelled() and flight.task.exception() is None:
+            if not flight.task.done():
+                if not flight.askers:
+                    flight.task.cancel()
+            elif not flight.task.cancelled() and flight.task.exception() is None:
                 self.put(key, flight.task.result(), flight.started)

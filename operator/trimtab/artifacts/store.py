@@ -43,6 +43,19 @@ class Blob:
     size: int
 
 
+@dataclass(frozen=True, slots=True)
+class Waiting:
+    awaited: dict[str, set[Callable[[], None]]]
+    digest: str
+    wake: Callable[[], None]
+
+    def cancel(self) -> None:
+        waiters = self.awaited.get(self.digest, set())
+        waiters.discard(self.wake)
+        if not waiters:
+            self.awaited.pop(self.digest, None)
+
+
 def is_digest(text: str) -> bool:
     return bool(_DIGEST.fullmatch(text))
 
@@ -57,10 +70,13 @@ class Store:
         self.root = root.absolute()
         # Collection stays inside a folder of our own, whatever else the given path holds.
         self._folder = self.root / "trimtab-store"
+        # For files that others make from artifacts. One that is not touched is collected.
+        self.derived = self._folder / "derived"
         self.limits = limits or Limits()
         # Called with the owner of a published file that has gone from the disk.
         self.on_lost: list[Callable[[str], None]] = []
         self._published: dict[str, dict[str, str]] = {}
+        self._awaited: dict[str, set[Callable[[], None]]] = {}
         self._used = 0
         self._web = web.Web("trimtab")
         # Closed with the store.
@@ -165,6 +181,12 @@ class Store:
         """Serve and keep a file as `owner/name`. The one before it stays for slow readers."""
         older = [item for item in self._published.get(owner, {}).items() if item[0] != name]
         self._published[owner] = dict([*older[-1:], (name, digest)])
+        for wake in self._awaited.pop(digest, ()):
+            wake()
+
+    def when_published(self, digest: str, wake: Callable[[], None]) -> Waiting:
+        self._awaited.setdefault(digest, set()).add(wake)
+        return Waiting(self._awaited, digest, wake)
 
     def withdraw(self, owner: str) -> None:
         self._published.pop(owner, None)
@@ -214,7 +236,7 @@ class Store:
                     # Renamed first, so that no reader finds half a tree.
                     with self.scratch() as folder, contextlib.suppress(FileNotFoundError):
                         path.rename(folder / "unused")
-        blobs = _by_age(self._folder / "blobs")
+        blobs = _by_age(self._folder / "blobs", self.derived)
         used = sum(size for _, size in blobs)
         for path, size in blobs:
             short = used + room > self.limits.storage_size
@@ -264,9 +286,9 @@ def _discard(folder: Path) -> None:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _by_age(folder: Path) -> list[tuple[Path, int]]:
+def _by_age(*folders: Path) -> list[tuple[Path, int]]:
     found = []
-    for path in folder.glob("*"):
+    for path in (path for folder in folders for path in folder.glob("*")):
         with contextlib.suppress(FileNotFoundError):
             status = path.lstat()
             found.append((status.st_mtime, path, status.st_size))

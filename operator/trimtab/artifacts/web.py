@@ -127,7 +127,7 @@ class Web:
         try:
             for _ in range(_MAX_REDIRECTS + 1):
                 own = same_origin(url, home)
-                sent = access if own else Access(tls=access.tls.anonymous(), proxy=access.proxy)
+                sent = access if own else access.anonymous()
                 async with await self._send(method, url, sent, headers or {}, body) as response:
                     moved = response.status in (301, 302, 303, 307, 308)
                     # A body may be a credential, so it follows no redirect.

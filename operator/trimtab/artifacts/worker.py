@@ -20,6 +20,8 @@ from trimtab.errors import Failure
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_PATIENCE = 300
+
 
 class Workers:
     def __init__(self, count: int) -> None:
@@ -27,10 +29,14 @@ class Workers:
 
     async def run(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         async with self._slots:
-            return await run(function, *args, **kwargs)
+            try:
+                async with asyncio.timeout(_PATIENCE):
+                    return await _run(function, *args, **kwargs)
+            except TimeoutError:
+                raise Failure("Failed", f"processing took longer than {_PATIENCE}s") from None
 
 
-async def run(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+async def _run(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"),
         env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])},

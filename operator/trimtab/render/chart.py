@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from trimtab.artifacts.store import touch
 from trimtab.compat import goemit, goyaml
 from trimtab.compat.goscalars import format_float
 from trimtab.compat.semver import Version
@@ -81,7 +82,7 @@ async def with_revision(
     path = cache / f"{key}.tgz"
 
     def usable(copy: Chart) -> bool:
-        return copy.path == path and path.exists()
+        return copy.path == path and touch(path)
 
     if (copy := _known.get(key)) is None or not usable(copy):
         copy = await _once(key, lambda: _copy_as(chart, suffixed, path), usable)

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from tests.support.charts import CONFIG_MAP, chart, chart_files
-from tests.support.manifests import helm_repository, secret
+from tests.support.manifests import helm_release, helm_repository, secret
 from tests.support.sources import (
     download,
     failed,
@@ -137,3 +137,16 @@ def test_a_broken_commit_keeps_the_last_good_chart(cluster, ns, repo, git_host, 
     repo.commit({"charts/app/Chart.yaml": content})
     reconciled(cluster, source)
     assert download(cluster.wait_failed("HelmChart", ns, "app", message=message)) == download(good)
+
+
+def test_a_commit_upgrades_the_release_of_its_chart(cluster, ns, repo, git_host):
+    repo.commit(at("charts/app", chart_files()))
+    source = ready(cluster, ns, git_repository(f"{git_host.url}/repo"))
+    release = helm_release(chart="./charts/app", repository="repo")
+    release["spec"]["chart"]["spec"]["sourceRef"]["kind"] = "GitRepository"
+    release["spec"]["chart"]["spec"]["reconcileStrategy"] = "Revision"
+    ready(cluster, ns, release)
+    commit = repo.commit({"charts/app/values.yaml": "size: 2"})
+    reconciled(cluster, source)
+    cluster.wait_ready("HelmRelease", ns, "app", message=f"app@1.0.0+{commit[:12]}")
+    assert cluster.get("ConfigMap", ns, "app")["data"]["values"] == '{"size":2}'

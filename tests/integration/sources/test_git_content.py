@@ -1,5 +1,7 @@
 """Which commit a GitRepository picks, and which of its files reach the artifact."""
 
+import threading
+
 import pytest
 
 from tests.support.cluster import has_condition
@@ -111,3 +113,19 @@ def test_an_included_repository_joins_the_artifact_and_wakes_it(
     back = [{"repository": {"name": "repo"}}]
     cycle = git_repository(f"{git_host.url}/shared", "shared", include=back)
     failed(cluster, ns, cycle, message="leads back")
+
+
+def test_a_fetch_that_stalls_times_out_and_leaves_no_process(cluster, ns, repo, git_host):
+    repo.commit({"a": "1"})
+    serve, hung_up = git_host.answer, threading.Event()
+
+    def stalling(request):
+        if b"command=fetch" not in request.body:
+            return serve(request)
+        if not request.connection.recv(1):
+            hung_up.set()
+        return None
+
+    git_host.answer = stalling
+    failed(cluster, ns, git_repository(f"{git_host.url}/repo", timeout="2s"), message="timed out")
+    assert hung_up.wait(timeout=120)

@@ -100,6 +100,7 @@ def test_ssh_needs_a_known_host_and_a_key_in_any_usual_form(cluster, ns, repo, t
         pasted = locked.read_text().strip().replace("\n", "\r\n")
         data = {"identity": pasted, "password": "open $esame", "known_hosts": known}
         cluster.apply(secret("locked", data), ns)
+        url = url.replace("git@", "")
         ready(cluster, ns, git_repository(f"{url}/repo", "locked", secretRef={"name": "locked"}))
 
 

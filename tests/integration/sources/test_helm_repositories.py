@@ -178,3 +178,14 @@ def test_values_files_replace_the_defaults_and_mark_the_version(cluster, ns, cha
     content = files_in(built)
     assert yaml.safe_load(content["app/values.yaml"]) == {"db": {"host": "b", "port": 1}}
     assert yaml.safe_load(content["app/Chart.yaml"])["version"] == "1.0.0+2"
+
+
+def test_a_large_index_is_read_in_a_worker_with_the_same_results(cluster, ns, charts):
+    charts.add(chart())
+    filler = "".join(f"  - name: other\n    version: 1.0.{n}\n" for n in range(10_000))
+    charts.files["index.yaml"] += f"  other:\n{filler}".encode()
+    source = ready(cluster, ns, helm_repository(charts.url))
+    assert download(ready(cluster, ns, helm_chart())) == chart()
+    failed(cluster, ns, helm_chart(chart="other"), message="no HTTP URL for chart 'other' 1.0.9999")
+    charts.files["index.yaml"] += b"  - [\n"
+    assert has_condition(reconciled(cluster, source), "FetchFailed", reason="IndexationFailed")

@@ -7,6 +7,7 @@ from urllib.parse import parse_qs
 
 import bcrypt
 import pytest
+import urllib3
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature
@@ -227,3 +228,30 @@ def test_an_artifact_pushed_by_flux_is_extracted_under_the_ignore_rules(
     assert metadata["org.opencontainers.image.revision"] == "main@sha1:abc"
     selector = {"mediaType": "text/plain"}
     failed(cluster, ns, oci_repository(url, layerSelector=selector), message="'text/plain'")
+
+
+def test_an_image_index_gives_its_linux_manifest(cluster, ns, registry):
+    manifests = f"http://{registry.host}/v2/{ns}/app/manifests"
+    kind = "application/vnd.oci.image.manifest.v1+json"
+    listed = []
+    for version, architecture in (("1.0.0", "arm64"), ("2.0.0", "amd64")):
+        url = registry.push(chart(version=version), ns)
+        found = urllib3.request("GET", f"{manifests}/{version}", headers={"Accept": kind})
+        child = {"digest": found.headers["Docker-Content-Digest"], "size": len(found.data)}
+        platform = {"os": "linux", "architecture": architecture}
+        listed.append({"mediaType": kind, "platform": platform, **child})
+    headers = {"Content-Type": "application/vnd.oci.image.index.v1+json"}
+    body = json.dumps({"schemaVersion": 2, "manifests": listed})
+    assert urllib3.request("PUT", f"{manifests}/latest", body=body, headers=headers).status == 201
+    source = oci_repository(f"{url}/app", layerSelector={"operation": "copy"})
+    assert download(ready(cluster, ns, source)) == chart(version="2.0.0")
+
+
+def test_an_index_may_point_into_a_registry(cluster, ns, website, registry, server_certificate):
+    registry.push(chart(), ns)
+    secure = website(lambda r: forward(r, registry.host), server_certificate.server_context())
+    entry = {"name": "app", "version": "1.0.0", "urls": [f"oci://{secure.host}/{ns}/app:1.0.0"]}
+    site = website(lambda _: json.dumps({"apiVersion": "v1", "entries": {"app": [entry]}}).encode())
+    cluster.apply(secret("ca", {"ca.crt": server_certificate.pem}), ns)
+    cluster.apply(helm_repository(site.url, certSecretRef={"name": "ca"}), ns)
+    assert download(ready(cluster, ns, helm_chart())) == chart()

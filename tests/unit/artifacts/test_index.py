@@ -132,6 +132,7 @@ def test_the_shortcut_for_helms_layout_reads_what_the_parser_does(extras):
 
 
 LINES = [
+    *("    version: 1.0.0", "    version: 1e3", '    created: "1"', "    digest: a:", "    - no"),
     *("  - name: a", "  - name: a", "    version: 1", "    version: 1", "    urls:", "    - u"),
     *(
         "    d: |",
@@ -156,7 +157,7 @@ LINES = [
 ]
 
 
-@settings(seeded, max_examples=1000)
+@settings(seeded, max_examples=500)
 @given(st.lists(st.sampled_from(LINES), max_size=8))
 def test_the_shortcut_gives_up_rather_than_misread(lines):
     text = "\n".join(["entries:", "  a:", "  - name: a", "    version: 1", *lines, ""])

@@ -58,7 +58,7 @@ def test_a_broken_docker_config_is_named_and_not_quoted(text):
     ],
 )
 def test_a_submodule_keeps_the_key_only_on_the_same_server(written, location, signed):
-    child = Remote.at("ssh://h.test/org/app.git", Access(), KEY).submodule(written)
+    child = Remote.at("ssh://git@h.test/org/app.git", Access(), 60, KEY).submodule(written)
     assert (child.location, child.ssh == KEY) == (location, signed)
 
 
@@ -69,10 +69,12 @@ pieces = ["ssh://", "http://", "file://", "ext::", "-o", "h", "@", ":", "/", "..
 @given(st.lists(st.sampled_from(pieces), max_size=7).map("".join))
 def test_no_address_becomes_an_option_or_a_local_path(text):
     with contextlib.suppress(Failure):
-        url = Remote.at("ssh://h.test/app", Access(), KEY).submodule(text).url
+        url = Remote.at("ssh://h.test/app", Access(), 60, KEY).submodule(text).url
         assert url.scheme in ("ssh", "http") and url.host
         if url.scheme == "ssh":
-            assert not any(p.startswith("-") for p in (url.user, url.host, url.path.lstrip("/")))
+            assert not any(
+                p.startswith("-") for p in (url.user or "", url.host, url.path.lstrip("/"))
+            )
 
 
 @seeded

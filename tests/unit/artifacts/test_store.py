@@ -87,6 +87,9 @@ async def test_collection_spares_what_is_published_recent_or_not_ours(store):
     store.publish("helmchart/a/b", "file", await add(store, b"published", unused_for=9999))
     await add(store, b"recent", unused_for=600)
     await add(store, b"old", unused_for=9999)
+    store.derived.mkdir()
+    (store.derived / "copy").write_bytes(b"old copy")
+    os.utime(store.derived / "copy", (0, 0))
     await store.collect()
     await Store(store.root).collect()
     assert on_disk(store) == {b"theirs", b"published", b"recent"}
@@ -109,7 +112,7 @@ async def test_collection_reports_a_published_file_that_is_gone(store):
     assert lost == ["helmchart/a/b"]
 
 
-async def test_shared_work_outlives_one_asker_but_not_all():
+async def test_shared_work_outlives_one_asker_but_takes_on_no_more():
     shared, started, ended = Shared(), asyncio.Event(), asyncio.Event()
 
     async def work():
@@ -124,6 +127,7 @@ async def test_shared_work_outlives_one_asker_but_not_all():
     first.cancel()
     await asyncio.wait([first])
     assert not second.done() and not ended.is_set()
+    assert await shared.get("key", lambda: asyncio.sleep(0, "afresh")) == "afresh"
     second.cancel()
     await ended.wait()
 

@@ -47,7 +47,10 @@ class Clones:
     async def head(self, remote: Remote, wanted: Wanted, since: float) -> Head:
         if pinned := wanted.pinned():
             return pinned
-        return (await self._list(remote, wanted.prefix(), since)).pick(wanted)
+        listing = await self._list(remote, wanted.prefix(), since)
+        return (
+            await asyncio.to_thread(listing.pick, wanted) if wanted.semver else listing.pick(wanted)
+        )
 
     async def archive(self, remote: Remote, head: Head, layout: Layout) -> tuple[Head, Blob]:
         """The head that was fetched, since a reference can move meanwhile, and its files."""
@@ -68,7 +71,8 @@ class Clones:
             async with self._turn_at(remote):
                 return await list_refs(self._web, remote, prefix)
 
-        return await self._listings.get((remote, prefix), ask, since=since)
+        async with web.deadline(remote.timeout, remote):
+            return await self._listings.get((remote, prefix), ask, since=since)
 
     async def _archive(self, remote: Remote, head: Head, layout: Layout) -> tuple[Head, Blob]:
         only = [inside(path) for path in layout.sparse]
@@ -117,7 +121,7 @@ class Clones:
             known = None if head.pinned else self._listings.last((remote, head.name))
             remote = (known or await self._list(remote, "HEAD", time.monotonic())).remote
         repository = _new_repository(folder)
-        async with self._turn_at(remote):
+        async with self._turn_at(remote), web.deadline(remote.timeout, remote):
             head = replace(head, commit=await self._fetch(remote, head, repository))
         environment = command.environment() | {"GIT_DIR": str(repository)}
         environment["GIT_ALLOC_LIMIT"] = str(max(self._store.limits.artifact_size, 64 << 20))

@@ -151,7 +151,9 @@ def _ssh(key: SshKey, private: Path) -> dict[str, str]:
     if not shutil.which("ssh"):
         raise failed("ssh is not installed where the operator runs")
     known_hosts = _write(private / "known_hosts", key.known_hosts)
-    command = ["ssh", "-F", os.devnull, "-i", _write(private / "identity", key.for_openssh())]
+    # A user in the URL wins over this one.
+    config = _write(private / "config", f"User {key.user}\n".encode())
+    command = ["ssh", "-F", config, "-i", _write(private / "identity", key.for_openssh())]
     for option in (*_SSH_OPTIONS, f'UserKnownHostsFile="{known_hosts}"'):
         command += ["-o", option]
     variables = {"GIT_SSH_VARIANT": "ssh"}

@@ -5,7 +5,7 @@ path. Credentials are dropped on the way to any other origin.
 """
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
@@ -52,26 +52,29 @@ class SshKey:
 class Remote:
     url: URL
     access: Access
+    # For each request and each fetch.
+    timeout: float = field(compare=False)
     ssh: SshKey | None = None
 
     @classmethod
-    def at(cls, text: str, access: Access, ssh: SshKey | None = None) -> "Remote":
+    def at(cls, text: str, access: Access, timeout: float, ssh: SshKey | None = None) -> "Remote":
         url = web.parse_url(text, "http", "https", "ssh").with_fragment(None)
         if url.scheme != "ssh":
             access = replace(access, authorization=access.authorization or web.login_in(url))
-            return cls(url.with_user(None), access, ssh)
-        user = url.user or (ssh and ssh.user) or "git"
-        plain = _PLAIN_WORD.fullmatch(user) and _PLAIN_WORD.fullmatch(url.host or "")
+            return cls(url.with_user(None), access, timeout, ssh)
+        plain = _PLAIN_WORD.fullmatch(url.user or "git") and _PLAIN_WORD.fullmatch(url.host or "")
         if not plain or url.path.lstrip("/").startswith("-"):
             raise Failure("URLInvalid", "the SSH user, host or path is not valid", permanent=True)
-        return cls(url.with_password(None).with_user(user), access, ssh)
+        return cls(
+            url.with_password(None) if url.user else url.with_user(None), access, timeout, ssh
+        )
 
     def elsewhere(self, text: str) -> "Remote":
         """Where a redirect or a submodule leads."""
         url = web.parse_url(text, "http", "https", "ssh")
         if _origin(url) == _origin(self.url):
-            return Remote.at(text, self.access, self.ssh)
-        return Remote.at(text, Access(tls=self.access.tls.anonymous(), proxy=self.access.proxy))
+            return Remote.at(text, self.access, self.timeout, self.ssh)
+        return Remote.at(text, self.access.anonymous(), self.timeout)
 
     def submodule(self, text: str) -> "Remote":
         if text.startswith(("./", "../")):
@@ -100,5 +103,7 @@ def ssh_key_from(name: str, data: SecretData) -> SshKey:
     identity, known_hosts = (
         data[key].replace(b"\r\n", b"\n").strip() + b"\n" for key in ("identity", "known_hosts")
     )
-    user = data.get("username", b"").decode("latin-1").strip()
+    user = data.get("username", b"").decode("latin-1").strip() or "git"
+    if not _PLAIN_WORD.fullmatch(user):
+        raise refused(f"'username' in Secret '{name}' is not a valid SSH user")
     return SshKey(identity, known_hosts, data.get("password", b""), user)

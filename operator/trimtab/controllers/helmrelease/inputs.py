@@ -78,7 +78,7 @@ async def load_chart(
     if ref.is_a(kinds.HELM_CHART) or ":" not in revision:
         return chart, ""
     tracked = "DisableChartDigestTracking" not in settings.options.feature_gates
-    return await with_revision(chart, revision, store.root / "charts", track_digest=tracked)
+    return await with_revision(chart, revision, store.derived, track_digest=tracked)
 
 
 async def load_values(settings: Settings, read: Read) -> Values:

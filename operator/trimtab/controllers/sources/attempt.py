@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from trimtab.api.kinds import SECRET, Kind
@@ -32,7 +33,7 @@ class Fetched:
 
 
 class Pending(Exception):
-    """Another source is about to have what this one needs. There is nothing to report yet."""
+    """There is nothing to report yet, and what will end the wait triggers another pass."""
 
 
 def unsupported(what: str) -> Failure:
@@ -127,6 +128,8 @@ class Attempt:
             if ref.is_a(controller.cache.kind) and controller.cache.get(ref):
                 if _trouble(source):
                     raise Failure(reason, f"{_named(source)} lost its artifact: {_trouble(source)}")
+                wake = self.turn.waker()
+                self.turn.hold(wake, partial(store.when_published, blob.digest, wake))
                 controller.queue.trigger(ref)
                 raise Pending
         # It belongs to another shard.

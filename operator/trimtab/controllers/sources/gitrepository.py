@@ -31,12 +31,10 @@ async def fetch(attempt: Attempt, spec: GitRepositorySpec) -> Fetched:
     with failing_as("GitOperationFailed"):
         async with web.deadline(spec.timeout, url):
             remote = await _remote(attempt, spec)
-            head = await clones.head(remote, wanted, attempt.since(spec.interval))
-            blob = attempt.kept(head.revision)
-            if not blob or _digests(artifacts) != _digests(attempt.status.get("includedArtifacts")):
-                head, blob = await clones.archive(
-                    remote, head, await _layout(attempt, spec, included)
-                )
+        head = await clones.head(remote, wanted, attempt.since(spec.interval))
+        blob = attempt.kept(head.revision)
+        if not blob or _digests(artifacts) != _digests(attempt.status.get("includedArtifacts")):
+            head, blob = await clones.archive(remote, head, await _layout(attempt, spec, included))
     return Fetched(
         blob=blob,
         revision=head.revision,
@@ -75,12 +73,12 @@ async def _remote(attempt: Attempt, spec: GitRepositorySpec) -> Remote:
     if spec.secret_ref is None:
         if over_ssh:
             raise refused("an ssh:// URL needs a secretRef with 'identity' and 'known_hosts'")
-        return Remote.at(spec.url, signed)
+        return Remote.at(spec.url, signed, spec.timeout)
     name = spec.secret_ref.name
     data = await attempt.secret(name)
     signed = replace(signed, tls=access.tls_from(name, data))
     if over_ssh:
-        return Remote.at(spec.url, signed, ssh_key_from(name, data))
+        return Remote.at(spec.url, signed, spec.timeout, ssh_key_from(name, data))
     if spec.provider == "github":
         # After a failure the token is replaced: it may have been revoked.
         since = attempt.since() if attempt.failed_before else 0
@@ -92,7 +90,7 @@ async def _remote(attempt: Attempt, spec: GitRepositorySpec) -> Remote:
         header = access.bearer(data["bearerToken"])
     else:
         header = access.basic_from(name, data)
-    return Remote.at(spec.url, replace(signed, authorization=header))
+    return Remote.at(spec.url, replace(signed, authorization=header), spec.timeout)
 
 
 async def _included(attempt: Attempt, spec: GitRepositorySpec) -> list[Object]:

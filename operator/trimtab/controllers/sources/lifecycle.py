@@ -17,8 +17,8 @@ from trimtab.controllers.sources.attempt import Attempt, Fetched, Pending
 from trimtab.errors import Failure
 from trimtab.kube.objects import Object, is_terminating
 from trimtab.runtime.finalizers import FLUX_FINALIZER, add_finalizer, remove_finalizer
-from trimtab.runtime.outcomes import Done, Outcome, Retry, Stalled
-from trimtab.runtime.status import Status, Writer, check_handed_over
+from trimtab.runtime.outcomes import Done, Outcome, Retry, Stalled, Wait
+from trimtab.runtime.status import Gone, Status, Writer, check_handed_over
 from trimtab.runtime.turn import Turn
 
 Spec = TypeVar(
@@ -52,6 +52,7 @@ _TROUBLE_OF_REASON = {
 }
 # A fetch that ends sooner is never reported as under way.
 _SLOW = 3.0
+_RECHECK = 30.0
 
 
 class Lifecycle(Generic[Spec]):
@@ -87,10 +88,16 @@ class Lifecycle(Generic[Spec]):
             attempt = Attempt(turn, self._fetchers)
             fetched = await _watched(turn, status, self._fetch(attempt, spec))
         except Pending:
-            return Retry(at_most=_SLOW)
+            return Wait(_RECHECK)
         except Failure as failure:
             await self._fail(turn, status, failure)
             return Stalled() if failure.permanent else Retry(at_most=interval)
+        except Gone:
+            raise
+        except Exception as error:
+            message = f"unexpected {type(error).__name__}; the operator's log has more"
+            await self._fail(turn, status, Failure("Failed", message))
+            raise
         await self._succeed(turn, status, fetched, recovered=attempt.failed_before)
         return Done(interval if fetched.polls else None)
 

@@ -28,10 +28,10 @@ async def fetch(attempt: Attempt, spec: OCIRepositorySpec) -> Fetched:
             if keys:
                 with failing_as("VerificationError"):
                     await registries.verify(remote, digest, keys)
-            if blob := attempt.kept(revision):
-                metadata = attempt.status["artifact"].get("metadata") or {}
-            else:
-                blob, metadata = await _pull(attempt, spec, remote, digest)
+        if blob := attempt.kept(revision):
+            metadata = attempt.status["artifact"].get("metadata") or {}
+        else:
+            blob, metadata = await _pull(attempt, spec, remote, digest)
     return Fetched(
         blob=blob,
         revision=revision,
@@ -77,11 +77,12 @@ async def _pull(
     attempt: Attempt, spec: OCIRepositorySpec, remote: Remote, digest: str
 ) -> tuple[Blob, dict[str, str]]:
     fetchers, selector = attempt.fetchers, spec.layer_selector
-    manifest = await fetchers.registries.manifest(remote, digest)
-    layer = oci.first_layer(manifest, *filter(None, [selector.media_type]))
-    is_chart, limits = layer.media_type == oci.CHART_LAYER, fetchers.store.limits
-    limit = limits.chart_size if is_chart else limits.artifact_size
-    blob = await fetchers.registries.layer(remote, layer, limit)
+    async with web.deadline(spec.timeout, remote.address):
+        manifest = await fetchers.registries.manifest(remote, digest)
+        layer = oci.first_layer(manifest, *filter(None, [selector.media_type]))
+        is_chart, limits = layer.media_type == oci.CHART_LAYER, fetchers.store.limits
+        limit = limits.chart_size if is_chart else limits.artifact_size
+        blob = await fetchers.registries.layer(remote, layer, limit)
     if is_chart:
         await fetchers.charts.inspect(blob)
     if selector.operation == "extract":
