@@ -131,8 +131,11 @@ class Charts:
 
     async def from_tree(self, source: Blob, path: str, recipe: Recipe, locate: Locate) -> Chart:
         """The chart at a path of a source's artifact, whose values files lie anywhere in that."""
-        chart = await self.identity_in(source, path)
-        tree = await self._tree(source)
+        await self.identity_in(source, path)
+        return await self.from_folder(await self._tree(source), path, recipe, locate)
+
+    async def from_folder(self, tree: Path, path: str, recipe: Recipe, locate: Locate) -> Chart:
+        """The same from unpacked files, which must not change while this object lives."""
 
         def missing() -> list[Dependency]:
             return charts.missing_dependencies(charts.read(tree, path, self._limits), self._limits)
@@ -160,9 +163,9 @@ class Charts:
                 values = await asyncio.to_thread(
                     charts.read_values, tree, list(recipe.values_files), self._limits
                 )
-                return await self._package(files, values, chart.version, recipe)
+                return await self._package(files, values, charts.identity(files).version, recipe)
 
-        key = (source, path, recipe, tuple(fetched.values()))
+        key = (tree, path, recipe, tuple(fetched.values()))
         return await self._built.get(key, build, usable=self._stored)
 
     async def _dependency(self, dependency: Dependency, locate: Locate, since: float) -> Blob:

@@ -2,14 +2,16 @@
 
 import contextlib
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from trimtab.api.kinds import SECRET, Kind
+from trimtab.api.kinds import HELM_REPOSITORY, SECRET, Kind
 from trimtab.artifacts.access import SecretData
 from trimtab.artifacts.fetchers import Fetchers
+from trimtab.artifacts.repositories import Index
 from trimtab.artifacts.store import Blob
 from trimtab.errors import Failure
 from trimtab.kube.objects import Object, Ref, condition, secret_data
@@ -56,57 +58,55 @@ def failing_as(reason: str) -> Iterator[None]:
         raise Failure(reason, failure.message, permanent=failure.permanent) from None
 
 
-@dataclass
-class _Reads:
-    """The Secrets and service accounts that were read. A change to any triggers a pass."""
+class Attempt(ABC):
+    """One fetch for one source. A subclass says where the objects around it come from."""
 
-    objects: dict[Ref, Object | None] = field(default_factory=dict)
-
-
-class Attempt:
-    def __init__(self, turn: Turn, fetchers: Fetchers) -> None:
-        self.turn = turn
+    def __init__(self, obj: Object, fetchers: Fetchers) -> None:
+        self.obj = obj
+        self.ref = Ref.of(obj)
         self.fetchers = fetchers
-        self.generation: int = turn.obj["metadata"]["generation"]
-        self.status: Object = turn.obj.get("status") or {}
-        self.failed_before = (condition(turn.obj, "Ready") or {}).get("status") == "False"
-        self._started = time.monotonic()
-        self._reads = turn.memo(_Reads).objects
-        if turn.triggered or self.failed_before:
-            self._reads.clear()
-        else:
-            turn.hold_all()
+        self.generation: int = obj["metadata"]["generation"]
+        self.status: Object = obj.get("status") or {}
+        self.failed_before = (condition(obj, "Ready") or {}).get("status") == "False"
 
+    @abstractmethod
     def since(self, interval: float = 0) -> float:
-        """How old an answer may be. Polls share recent ones; all else asks the server anew."""
-        routine = not (self.turn.triggered or self.failed_before)
-        return self._started - interval / 2 if routine else self._started
+        """How old an answer may be."""
+
+    @abstractmethod
+    def keep(self, index: Index) -> None:
+        """Hold a repository's index in memory for its charts."""
+
+    @abstractmethod
+    async def read(self, kind: Kind, name: str) -> Object | None:
+        """A Secret or a service account in this namespace."""
+
+    @abstractmethod
+    async def find_source(self, ref: Ref) -> Object | None: ...
+
+    @abstractmethod
+    async def repositories(self) -> list[Object]:
+        """The HelmRepositories of this namespace."""
 
     def kept(self, revision: str | None = None) -> Blob | None:
         """The artifact that was made for this spec, if it is still here and of that revision."""
         artifact = self.status.get("artifact") or {}
-        stored = condition(self.turn.obj, "ArtifactInStorage") or {}
+        stored = condition(self.obj, "ArtifactInStorage") or {}
         fits = stored.get("observedGeneration") == self.generation
         if fits and revision in (None, artifact.get("revision")):
             blob = blob_of(artifact)
             return blob if self.fetchers.store.holds(blob) else None
         return None
 
-    async def read(self, kind: Kind, name: str) -> Object | None:
-        ref = Ref.to(kind, self.turn.ref.namespace, name)
-        if ref not in self._reads:
-            self._reads[ref] = await self.turn.read(ref) if name else None
-        return self._reads[ref]
-
     async def secret(self, name: str, reason: str = "AuthenticationFailed") -> SecretData:
         if (found := await self.read(SECRET, name)) is None:
-            raise Failure(reason, f"Secret '{self.turn.ref.namespace}/{name}' not found")
+            raise Failure(reason, f"Secret '{self.ref.namespace}/{name}' not found")
         return secret_data(found)
 
     async def source(self, kind: Kind, name: str, reason: str = "SourceUnavailable") -> Object:
-        """Another source in this namespace, whose every change of state wakes this one."""
-        ref = Ref.to(kind, self.turn.ref.namespace, name)
-        if (found := await self.turn.read(ref, aspect=_state) if name else None) is None:
+        """Another source in this namespace."""
+        ref = Ref.to(kind, self.ref.namespace, name)
+        if (found := await self.find_source(ref) if name else None) is None:
             raise Failure(reason, f"{kind.kind} '{ref.namespace}/{name}' not found")
         return found
 
@@ -120,11 +120,58 @@ class Attempt:
 
     async def content_of(self, source: Object, reason: str = "NoSourceArtifact") -> Blob:
         artifact = self.artifact_of(source, reason)
-        blob, ref = blob_of(artifact), Ref.of(source)
-        store = self.fetchers.store
-        if store.holds(blob):
+        blob = blob_of(artifact)
+        await self.fetchers.store.fetch(artifact.get("url", ""), blob.digest)
+        return blob
+
+
+@dataclass
+class _Memory:
+    # The Secrets and service accounts that were read. A change to any triggers a pass.
+    reads: dict[Ref, Object | None] = field(default_factory=dict)
+    index: Index | None = None
+
+
+class PassAttempt(Attempt):
+    """The attempt of a controller's pass. Whatever it reads wakes the source when it changes."""
+
+    def __init__(self, turn: Turn, fetchers: Fetchers) -> None:
+        super().__init__(turn.obj, fetchers)
+        self._turn = turn
+        self._started = time.monotonic()
+        self._memory = turn.memo(_Memory)
+        if turn.triggered or self.failed_before:
+            self._memory.reads.clear()
+        else:
+            turn.hold_all()
+
+    def since(self, interval: float = 0) -> float:
+        """Polls share recent answers; all else asks the server anew."""
+        routine = not (self._turn.triggered or self.failed_before)
+        return self._started - interval / 2 if routine else self._started
+
+    def keep(self, index: Index) -> None:
+        self._memory.index = index
+
+    async def read(self, kind: Kind, name: str) -> Object | None:
+        ref, reads = Ref.to(kind, self.ref.namespace, name), self._memory.reads
+        if ref not in reads:
+            reads[ref] = await self._turn.read(ref) if name else None
+        return reads[ref]
+
+    async def find_source(self, ref: Ref) -> Object | None:
+        return await self._turn.read(ref, aspect=_state)
+
+    async def repositories(self) -> list[Object]:
+        self._turn.follow(Ref.to(HELM_REPOSITORY, self.ref.namespace), aspect=_spec)
+        cached = self._turn.runtime.watch(HELM_REPOSITORY)
+        return [each for each in cached if each["metadata"]["namespace"] == self.ref.namespace]
+
+    async def content_of(self, source: Object, reason: str = "NoSourceArtifact") -> Blob:
+        blob, ref = blob_of(self.artifact_of(source, reason)), Ref.of(source)
+        if self.fetchers.store.holds(blob):
             return blob
-        for controller in self.turn.runtime.controllers:
+        for controller in self._turn.runtime.controllers:
             if ref.is_a(controller.cache.kind) and controller.cache.get(ref):
                 if _trouble(source):
                     raise Failure(reason, f"{_named(source)} lost its artifact: {_trouble(source)}")
@@ -133,8 +180,7 @@ class Attempt:
                 controller.queue.trigger(ref)
                 raise Pending
         # It belongs to another shard.
-        await store.fetch(artifact.get("url", ""), blob.digest)
-        return blob
+        return await super().content_of(source, reason)
 
 
 def blob_of(artifact: Object) -> Blob:
@@ -163,3 +209,7 @@ def _state(source: Object) -> object:
     identity = source["metadata"]["uid"], source["metadata"]["generation"]
     content = artifact.get("revision"), artifact.get("digest")
     return identity, content, _is_busy(source), _trouble(source)
+
+
+def _spec(source: Object) -> object:
+    return source["spec"]

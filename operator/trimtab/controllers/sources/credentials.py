@@ -47,7 +47,7 @@ async def registry_login(
         candidates.append((secret.name, data))
     if account:
         if (found := await attempt.read(SERVICE_ACCOUNT, account)) is None:
-            raise refused(f"ServiceAccount '{attempt.turn.ref.namespace}/{account}' not found")
+            raise refused(f"ServiceAccount '{attempt.ref.namespace}/{account}' not found")
         for reference in found.get("imagePullSecrets") or ():
             # As for a Pod, a pull secret that is missing is passed over.
             pull = await attempt.read(SECRET, reference.get("name", ""))

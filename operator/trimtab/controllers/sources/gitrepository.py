@@ -100,7 +100,7 @@ async def _included(attempt: Attempt, spec: GitRepositorySpec) -> list[Object]:
     waiting = list(names)
     while waiting:
         name = waiting.pop()
-        if name == attempt.turn.ref.name:
+        if name == attempt.ref.name:
             raise Failure(
                 _UNAVAILABLE, "spec.include leads back to this repository", permanent=True
             )

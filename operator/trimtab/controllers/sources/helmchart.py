@@ -18,7 +18,7 @@ from trimtab.compat import semver
 from trimtab.controllers.sources import credentials
 from trimtab.controllers.sources.attempt import Attempt, Fetched, failing_as, unsupported
 from trimtab.errors import Failure
-from trimtab.kube.objects import Object, Ref
+from trimtab.kube.objects import Object
 
 
 async def fetch(attempt: Attempt, spec: HelmChartSpec) -> Fetched:
@@ -94,18 +94,15 @@ async def _from_git(attempt: Attempt, spec: HelmChartSpec, source: Object, recip
     kept = _kept(attempt, spec, with_build(found.version, recipe.build))
     if kept and kept.name == found.name:
         return kept
-    return await charts.from_tree(files, spec.chart, recipe, partial(_locate, attempt))
+    return await charts.from_tree(files, spec.chart, recipe, partial(locate, attempt))
 
 
-async def _locate(attempt: Attempt, url: str) -> Repository | OciRepository:
+async def locate(attempt: Attempt, url: str) -> Repository | OciRepository:
     """A dependency signs in as the HelmRepository with its URL does, if the namespace has one."""
-    every = Ref.to(HELM_REPOSITORY, attempt.turn.ref.namespace)
-    attempt.turn.follow(every, aspect=_spec)
     fitting = [
         found
-        for found in attempt.turn.runtime.watch(HELM_REPOSITORY)
-        if found["metadata"]["namespace"] == every.namespace
-        and found["spec"]["url"].rstrip("/") == url.rstrip("/")
+        for found in await attempt.repositories()
+        if found["spec"]["url"].rstrip("/") == url.rstrip("/")
     ]
     first = min(fitting, key=lambda found: found["metadata"]["name"], default=None)
     if not url.startswith(("http://", "https://", "oci://")):
@@ -115,10 +112,6 @@ async def _locate(attempt: Attempt, url: str) -> Repository | OciRepository:
     if url.startswith("oci://"):
         return credentials.oci_repository(attempt, spec)
     return await credentials.index_repository(attempt, spec)
-
-
-def _spec(source: Object) -> object:
-    return source["spec"]
 
 
 def _kept(attempt: Attempt, spec: HelmChartSpec, version: str | None = None) -> Chart | None:

@@ -1,9 +1,6 @@
 """A HelmRepository's artifact is its index. One of type `oci` is only data for its HelmCharts."""
 
-from dataclasses import dataclass
-
 from trimtab.api.sources import HelmRepositorySpec
-from trimtab.artifacts.repositories import Index
 from trimtab.controllers.sources import credentials
 from trimtab.controllers.sources.attempt import Attempt, Fetched
 from trimtab.controllers.sources.lifecycle import CONDITIONS, WRITER
@@ -13,18 +10,11 @@ from trimtab.runtime.outcomes import Done, Outcome
 from trimtab.runtime.turn import Turn
 
 
-@dataclass
-class _Parsed:
-    """Keeps the index in memory for the repository's charts."""
-
-    index: Index | None = None
-
-
 async def fetch(attempt: Attempt, spec: HelmRepositorySpec) -> Fetched:
     repository = await credentials.index_repository(attempt, spec)
     since = attempt.since(spec.interval)
     revision, index = await attempt.fetchers.repositories.refresh(repository, since)
-    attempt.turn.memo(_Parsed).index = index
+    attempt.keep(index)
     return Fetched(
         blob=index.blob,
         revision=revision,

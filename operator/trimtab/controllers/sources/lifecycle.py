@@ -13,7 +13,7 @@ from trimtab.api import kinds, sources
 from trimtab.artifacts.fetchers import Fetchers
 from trimtab.artifacts.store import Store
 from trimtab.compat.times import timestamp
-from trimtab.controllers.sources.attempt import Attempt, Fetched, Pending
+from trimtab.controllers.sources.attempt import Attempt, Fetched, PassAttempt, Pending
 from trimtab.errors import Failure
 from trimtab.kube.objects import Object, is_terminating
 from trimtab.runtime.finalizers import FLUX_FINALIZER, add_finalizer, remove_finalizer
@@ -85,7 +85,7 @@ class Lifecycle(Generic[Spec]):
             spec = cast("Spec", self._model.parse(turn.obj["spec"]))
             spec.refuse_unknown_fields()
             interval = spec.interval
-            attempt = Attempt(turn, self._fetchers)
+            attempt = PassAttempt(turn, self._fetchers)
             fetched = await _watched(turn, status, self._fetch(attempt, spec))
         except Pending:
             return Wait(_RECHECK)
