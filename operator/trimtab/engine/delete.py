@@ -12,7 +12,12 @@ _TRIES = 8
 
 
 async def delete_if(
-    kube: Kube, ref: Ref, condition: Callable[[Object], bool], *, propagation: str = "Background"
+    kube: Kube,
+    ref: Ref,
+    condition: Callable[[Object], bool],
+    *,
+    propagation: str = "Background",
+    dry_run: bool = False,
 ) -> Object | None:
     """Delete the object if its live metadata meets the condition.
 
@@ -20,7 +25,7 @@ async def delete_if(
     """
     tries = 0
     while (live := await find(kube, ref, metadata_only=True)) and condition(live):
-        if is_terminating(live):
+        if dry_run or is_terminating(live):
             return live
         metadata = live["metadata"]
         try:

@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 
 from trimtab.api.helmrelease_actions import CrdPolicy
+from trimtab.engine.apply import Applier
 from trimtab.engine.health import Judge
 from trimtab.engine.tasks import each
 from trimtab.engine.wait import wait_ready, wait_served
@@ -26,11 +27,15 @@ async def crds_due(release: Release, crds: list[Object], policy: CrdPolicy) -> l
     return [crd for crd, live in zip(due, found, strict=True) if live is None]
 
 
+def crd_applier(release: Release, conduct: Conduct, *, server_side: bool) -> Applier:
+    return release.applier(replace(conduct, force=True), server_side=server_side)
+
+
 async def apply_crds(
     release: Release, crds: list[Object], conduct: Conduct, *, server_side: bool
 ) -> None:
     kube = release.kube
-    applier = release.applier(replace(conduct, force=True), server_side=server_side)
+    applier = crd_applier(release, conduct, server_side=server_side)
 
     async def one(crd: Object) -> Object:
         return await applier.apply(crd, await kube.get(Ref.of(crd), metadata_only=True))

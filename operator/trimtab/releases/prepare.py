@@ -126,11 +126,13 @@ async def prepare(
     crds: list[Object],
     *,
     everything: bool = False,
+    assumed: Iterable[Object] = (),
 ) -> Prepared:
     """Render, then check kinds, ownership, the server's verdict and the record's size.
 
     ``crds`` are those of the chart's crds/. With ``everything``, unchanged objects get a dry run
-    too, so that each step says what would become of its object.
+    too, so that each step says what would become of its object. ``assumed`` are taken to exist
+    by the time the revision begins.
     """
     wanted = request.wanted
     data, objects = await render(release, request, renderer)
@@ -142,12 +144,13 @@ async def prepare(
         post_renderers=wanted.post_renderers_digest,
         common_metadata=wanted.common_metadata_digest,
         oci_digest=wanted.oci_digest,
+        secret_paths=wanted.values.secret_paths(),
         crds=[crd["metadata"]["name"] for crd in crds],
     )
     description = "Initial install underway" if note.action == "install" else "Preparing upgrade"
     record = await _pending(release, data, note, description, request.server_side)
 
-    earlier = [*crds, *(pre_hook_objects(record) if conduct.hooks else ())]
+    earlier = [*assumed, *crds, *(pre_hook_objects(record) if conduct.hooks else ())]
     namespace = None
     if request.create_namespace and not await _exists(release, wanted.namespace):
         metadata = {"name": wanted.namespace, "labels": {"name": wanted.namespace}}

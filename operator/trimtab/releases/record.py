@@ -49,6 +49,8 @@ class Note(BaseModel):
     common_metadata: str = ""
     oci_digest: str = ""
     rollback_to: int = 0
+    # Where in the values those from Secrets lie, so that a plan hides them once they are replaced.
+    secret_paths: list[list[str]] | None = None
     # Names of the CRDs in the chart's crds/, which are never deleted.
     crds: list[str] = []
     # The objects that did not exist before, where a failure is to remove them.

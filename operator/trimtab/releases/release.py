@@ -139,7 +139,12 @@ class Release:
         return standing
 
     async def remove(
-        self, objects: Iterable[Object], survivors: Iterable[Ref], propagation: str = "Background"
+        self,
+        objects: Iterable[Object],
+        survivors: Iterable[Ref],
+        propagation: str = "Background",
+        *,
+        dry_run: bool = False,
     ) -> list[Object]:
         """Delete those of the objects that are still ours and not kept, in Helm's order.
 
@@ -167,7 +172,9 @@ class Release:
                     self.warn("ObjectLeft", f"{ref} was left, because it is no longer ours")
                 return False
 
-            return await delete_if(self.kube, ref, deletable, propagation=propagation)
+            return await delete_if(
+                self.kube, ref, deletable, propagation=propagation, dry_run=dry_run
+            )
 
         # Last come the kinds that take others with them, once it is known what stays.
         last = ("CustomResourceDefinition", "Namespace")

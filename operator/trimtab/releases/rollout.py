@@ -74,6 +74,11 @@ async def surplus(release: Release, record: Record, objects: list[Object]) -> li
     return [obj for ref, obj in standing.items() if ref not in wanted and not spared(ref)]
 
 
+def survivors(release: Release, record: Record, objects: list[Object]) -> list[Ref]:
+    """What no deletion on the way to this revision may take with it."""
+    return [*map(Ref.of, objects), release.history.ref(record.version), release.owner]
+
+
 class Rollout:
     def __init__(self, release: Release, record: Record, conduct: Conduct) -> None:
         assert record.note is not None
@@ -120,7 +125,8 @@ class Rollout:
         if note.stage in ("pre", "apply"):
             applied = await self._apply_all(steps or await survey(release, self._record, objects))
             await release.remove(
-                await surplus(release, self._record, objects), self._survivors(objects)
+                await surplus(release, self._record, objects),
+                survivors(release, self._record, objects),
             )
             objects = applied
             if conduct.wait:
@@ -143,10 +149,6 @@ class Rollout:
     async def _enter(self, stage: Stage) -> None:
         self._note.stage, self._note.since = stage, time.time()
         await self._release.history.save_note(self._record)
-
-    def _survivors(self, objects: list[Object]) -> list[Ref]:
-        history = self._release.history
-        return [*map(Ref.of, objects), history.ref(self._record.version), self._release.owner]
 
     async def _apply_all(self, steps: list[Step]) -> list[Object]:
         applied: list[Object] = []
@@ -199,7 +201,7 @@ class Rollout:
         # A CRD or a namespace may have been filled by others meanwhile.
         new = [obj for obj in new if obj["kind"] not in (CRD.kind, NAMESPACE.kind)]
         try:
-            await self._release.remove(new, self._survivors(older))
+            await self._release.remove(new, survivors(self._release, self._record, older))
         except Failure as failure:
             self._release.warn("ObjectLeft", f"cannot clean up after the failure: {failure}")
 

@@ -52,6 +52,12 @@ async def uninstall(
             await history.drop(version)
 
 
+def doomed(record: Record, standing: dict[Ref, Object]) -> list[Object]:
+    """What an uninstall sets out to delete."""
+    crds = record.note.crds if record.note else []
+    return [obj for ref, obj in standing.items() if not (ref.is_a(CRD) and ref.name in crds)]
+
+
 async def _begin(release: Release, record: Record, action: Purpose) -> None:
     crds = record.note.crds if record.note else []
     record.note = Note(owner=release.owner_id, action=action, stage="pre", crds=crds)
@@ -75,10 +81,7 @@ async def _carry_on(
         note.stage, note.since = "delete", time.time()
         await history.save_note(record)
     if note.stage == "delete":
-        doomed = [
-            obj for ref, obj in standing.items() if not (ref.is_a(CRD) and ref.name in note.crds)
-        ]
-        await _delete(release, conduct, doomed, survivors, note.since)
+        await _delete(release, conduct, doomed(record, standing), survivors, note.since)
         note.stage = "post"
         forget_runs(record, "post-delete")
     try:

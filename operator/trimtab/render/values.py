@@ -18,6 +18,7 @@ from trimtab.render import redaction
 ValuePath = tuple[str | int, ...]
 
 _LITERAL = str.maketrans({special: "\\" + special for special in "\\,[]{}"})
+_MAX_SECRET_PATHS = 50
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,11 @@ class Values:
     def redact(self, text: str) -> str:
         """Return `text` without the values that came from Secrets."""
         return redaction.redact(text, self.secrets)
+
+    def secret_paths(self) -> list[list[str]]:
+        """Return the keys that lead to all values from Secrets. If they are many, to the root."""
+        paths = list(_paths_to(self.secrets, self.data)) if self.secrets else []
+        return paths if len(paths) <= _MAX_SECRET_PATHS else [[]]
 
 
 def compose(
@@ -87,6 +93,14 @@ def scalars(value: Any) -> Iterator[redaction.Secret]:
         yield int(value)
     elif value is not None and not isinstance(value, bool):
         yield value
+
+
+def _paths_to(secrets: frozenset[redaction.Secret], value: Any) -> Iterator[list[str]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from ([key, *rest] for rest in _paths_to(secrets, item))
+    elif not secrets.isdisjoint(scalars(value)):
+        yield []
 
 
 def _same(a: Any, b: Any) -> bool:

@@ -52,7 +52,7 @@ class Actions:
         force = self.settings.request_token("forceAt")
         self.shared.changing.add(self.turn.ref)
         try:
-            self._check_name(latest)
+            check_name(self.settings, self.release, latest)
             crds = await self._crds(self.release, request)
             conduct = self.settings.conduct(request.action)
             prepared = await prepare(self.release, request, conduct, self.shared.renderer, crds)
@@ -113,7 +113,7 @@ class Actions:
         await operation.abandon("a newer change took its place")
 
     async def unlock(self, record: Record) -> None:
-        self._check_name(record)
+        check_name(self.settings, self.release, record)
         entry = snapshots.snapshot(record)
         await rollout.unlock(self.release, record)
         subject = f"{snapshots.release_id(entry)} with chart {snapshots.chart_id(entry)}"
@@ -136,7 +136,7 @@ class Actions:
 
     async def adopt(self, wanted: Wanted, record: Record) -> None:
         """Take a release as it is: no revision, no hook, and no write to its objects."""
-        self._check_name(record)
+        check_name(self.settings, self.release, record)
         crds = await chart_crds(wanted.chart, wanted.values, helm=self.shared.helm)
         objects = await self.release.objects_of(record)
         self.report.fields["history"] = []
@@ -183,7 +183,7 @@ class Actions:
         try:
             if not same_records:
                 await history.read()
-                self._check_name(await history.latest(), new)
+                check_name(self.settings, new, await history.latest())
                 await check_unclaimed(self.turn, new, await history.latest())
             await check_place(new, request, self.shared.renderer, await self._crds(new, request))
         except Waiting:
@@ -208,25 +208,6 @@ class Actions:
             )
         except Failure:
             raise Reported from None
-
-    def _check_name(self, latest: Record | None, release: Release | None = None) -> None:
-        """Refuse to take a name that is another release's."""
-        release = release or self.release
-        if latest is None:
-            return
-        if latest.status == "uninstalled":
-            ours = latest.note is not None and latest.note.owner == release.owner_id
-            if not ours and not self.settings.spec.install.replace:
-                raise Failure(
-                    "InstallFailed",
-                    "the history of an uninstalled release holds this name: set install.replace",
-                )
-        elif (namespace := latest.data.get("namespace")) != release.namespace:
-            raise Failure(
-                "StateError",
-                f"the records of this name in namespace {release.history.namespace} are of "
-                f"a release in namespace {namespace}",
-            )
 
     async def _crds(self, release: Release, request: Request) -> list[Object]:
         wanted = request.wanted
@@ -285,3 +266,21 @@ class Actions:
             self.report.fields["lastHandledForceAt"] = force
         self.report.release_failed(request.action, name, chart, failure.message)
         return Reported()
+
+
+def check_name(settings: Settings, release: Release, latest: Record | None) -> None:
+    """Refuse to take a name that is another release's."""
+    if latest is None:
+        return
+    if latest.status == "uninstalled":
+        if not release.note_on(latest) and not settings.spec.install.replace:
+            raise Failure(
+                "InstallFailed",
+                "the history of an uninstalled release holds this name: set install.replace",
+            )
+    elif (namespace := latest.data.get("namespace")) != release.namespace:
+        raise Failure(
+            "StateError",
+            f"the records of this name in namespace {release.history.namespace} are of "
+            f"a release in namespace {namespace}",
+        )

@@ -1,5 +1,7 @@
 """Two HelmReleases for one release, as in a rename. One of them writes, and the last removes."""
 
+from collections.abc import Iterable
+
 from trimtab.api.helmrelease import HelmReleaseSpec
 from trimtab.api.kinds import HELM_RELEASE
 from trimtab.controllers.helmrelease.inputs import Waiting
@@ -17,18 +19,31 @@ async def check_unclaimed(turn: Turn, release: Release, latest: Record | None) -
     """Raises while another may write to the release: whoever wrote last, or else had it first."""
     if latest is None or release.note_on(latest):
         return
-    writer = _writer(latest)
-    for other in await _namesakes(turn, release, writer):
+    if other := claimant(turn.obj, await _candidates(turn, _writer(latest)), release, latest):
+        turn.follow(other)
+        raise conflict(release, other)
+
+
+def claimant(
+    obj: Object, candidates: Iterable[Object], release: Release, latest: Record | None
+) -> Ref | None:
+    if latest is None or release.note_on(latest):
+        return None
+    for other in namesakes(obj, candidates, release):
         had_it_first = _stands_for(other, release) and (
-            not _stands_for(turn.obj, release) or _seniority(other) < _seniority(turn.obj)
+            not _stands_for(obj, release) or _seniority(other) < _seniority(obj)
         )
-        if not other["spec"].get("suspend") and (Ref.of(other) == writer or had_it_first):
-            turn.follow(Ref.of(other))
-            message = (
-                f"release {release.namespace}/{release.name} belongs to {Ref.of(other)}: "
-                "delete or suspend that, or set another releaseName"
-            )
-            raise Waiting("ReleaseConflict", message, failing=True)
+        if not other["spec"].get("suspend") and (Ref.of(other) == _writer(latest) or had_it_first):
+            return Ref.of(other)
+    return None
+
+
+def conflict(release: Release, other: Ref) -> Failure:
+    message = (
+        f"release {release.namespace}/{release.name} belongs to {other}: "
+        "delete or suspend that, or set another releaseName"
+    )
+    return Waiting("ReleaseConflict", message, failing=True)
 
 
 async def why_to_leave(turn: Turn, release: Release, latest: Record | None) -> str:
@@ -37,24 +52,28 @@ async def why_to_leave(turn: Turn, release: Release, latest: Record | None) -> s
     remover = writer if latest and latest.status == "uninstalling" else None
     if remover == turn.ref:
         return ""
-    for other in await _namesakes(turn, release, writer):
+    for other in namesakes(turn.obj, await _candidates(turn, writer), release):
         if not is_terminating(other) or Ref.of(other) == remover:
             return f"{Ref.of(other)} stands for it too"
     return ""
 
 
-async def _namesakes(turn: Turn, release: Release, writer: Ref | None) -> list[Object]:
-    """The other HelmReleases that have this release, or ask for it."""
+async def _candidates(turn: Turn, writer: Ref | None) -> list[Object]:
     candidates = list(turn.cache)
     # The writer may be another shard's.
     if writer and not turn.cache.get(writer) and (found := await turn.kube.get(writer)):
         candidates.append(found)
+    return candidates
+
+
+def namesakes(obj: Object, candidates: Iterable[Object], release: Release) -> list[Object]:
+    """The other HelmReleases that have this release, or ask for it."""
     return [
         other
         for other in candidates
         if (_stands_for(other, release) or _asks_for(other, release))
-        and Ref.of(other) != turn.ref
-        and _cluster(other) == _cluster(turn.obj)
+        and Ref.of(other) != Ref.of(obj)
+        and _cluster(other) == _cluster(obj)
     ]
 
 

@@ -1,6 +1,6 @@
 """From what is known of a release to the one thing to do next. Pure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from trimtab.releases.record import PENDING
@@ -18,6 +18,8 @@ class Next(Enum):
     RELOCATE = auto()
     INSTALL = auto()
     UPGRADE = auto()
+    # Leave the release as it is until the change is approved.
+    HOLD = auto()
     ADOPT = auto()
     TEST = auto()
     ROLL_BACK = auto()
@@ -67,10 +69,16 @@ class Facts:
     same_chart_and_values: bool = False
     same_post_rendering: bool = True
     forced: bool = False
+    # Approval is required, and has not been given for these inputs.
+    unapproved: bool = False
+    # The release has run before, and its history ends with another chart or other values.
+    changed_since_deployed: bool = False
 
     untested: bool = False
     test_failed: bool = False
 
+    # The failures were counted against other inputs, or a reset is asked for.
+    new_attempt: bool = False
     install: Tries = Tries()
     upgrade: Tries = Tries()
     # "install" or "upgrade": whose policy deals with a failure.
@@ -84,8 +92,46 @@ class Facts:
     def active(self) -> Tries | None:
         return {"install": self.install, "upgrade": self.upgrade}.get(self.last_action or "")
 
+    def with_fresh_tries(self) -> "Facts":
+        return replace(
+            self,
+            install=replace(self.install, failures=0, exhausted=False),
+            upgrade=replace(self.upgrade, failures=0, exhausted=False),
+        )
+
 
 def decide(facts: Facts) -> Next:
+    if not is_held(facts):
+        return _unhindered(facts)
+    # What was begun before is seen through, as if nothing new had been asked for. But no uninstall
+    # is, which would leave nothing running until somebody approves.
+    step = _unhindered(
+        replace(
+            facts,
+            inputs_changed=False,
+            moved=False,
+            forced=False,
+            same_chart_and_values=True,
+            same_post_rendering=True,
+        )
+    )
+    if step is Next.TEST and facts.ours in ("install", "upgrade"):
+        return step
+    return step if step in (Next.RESUME, Next.ROLL_BACK) else Next.HOLD
+
+
+def is_held(facts: Facts) -> bool:
+    """Whether a change is asked for that must wait for approval."""
+    if not facts.unapproved:
+        return False
+    step = _unhindered(facts.with_fresh_tries() if facts.new_attempt else facts)
+    if step is Next.INSTALL:
+        # An uninstall, ours or anybody's, must not open a way round the approval.
+        return facts.changed_since_deployed
+    return step in (Next.UPGRADE, Next.RELOCATE, Next.ABANDON)
+
+
+def _unhindered(facts: Facts) -> Next:
     if unfinished := _unfinished(facts):
         return unfinished
     if not facts.has_inputs:

@@ -40,13 +40,13 @@ async def check_dependencies(
             # An expression can read the other's values, one answer at a time.
             settings.allow_reference(ref)
         busy = ref in changing
-        if _unmet(dependency, turn.obj, await _peek(turn, ref), busy) and (
-            why := _unmet(dependency, turn.obj, await turn.read(ref), busy)
+        if unmet(dependency, turn.obj, await _peek(turn, ref), busy) and (
+            why := unmet(dependency, turn.obj, await turn.read(ref), busy)
         ):
             raise Waiting(_REASON, f"dependency '{_name(ref)}' {why}")
 
 
-def _unmet(dependency: Dependency, own: Object, other: Object | None, busy: bool) -> str:
+def unmet(dependency: Dependency, own: Object, other: Object | None, busy: bool) -> str:
     expression = _compile(dependency) if dependency.ready_expr else None
     if other is None:
         return "does not exist"

@@ -7,6 +7,7 @@ from functools import partial
 
 from trimtab import metrics
 from trimtab.controllers.helmrelease import snapshots
+from trimtab.controllers.helmrelease.approval import HELD
 from trimtab.controllers.helmrelease.identity import connect
 from trimtab.controllers.helmrelease.settings import Settings
 from trimtab.controllers.helmrelease.shared import Shared, open_release
@@ -22,7 +23,7 @@ from trimtab.runtime.triggers import intent
 from trimtab.runtime.turn import Turn
 
 _WRITER = Writer(
-    foreign=("Ready", "Released", "Reconciling", "Stalled", "Remediated", "TestSuccess"),
+    foreign=("Ready", "Released", "Reconciling", "Stalled", "Remediated", "TestSuccess", HELD),
     removable=("Drifted",),
     flux=True,
 )

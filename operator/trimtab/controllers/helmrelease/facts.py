@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from trimtab.controllers.helmrelease import snapshots
+from trimtab.controllers.helmrelease.approval import Approval
 from trimtab.controllers.helmrelease.decide import Facts, Tries
 from trimtab.controllers.helmrelease.settings import Settings
 from trimtab.kube.objects import Object, annotations
@@ -25,6 +26,7 @@ def gather(
     release: Release,
     latest: Record | None,
     wanted: Wanted | None,
+    approval: Approval | None = None,
 ) -> Facts:
     """``status`` is the HelmRelease's. ``wanted`` is None when an input is not to be had."""
     history = status.get("history") or []
@@ -53,6 +55,9 @@ def gather(
         and wanted.post_rendering
         == (observed_post_rendering(status) if reported else _noted(latest)),
         forced=force not in ("", status.get("lastHandledForceAt"), note and note.force),
+        unapproved=bool(approval and not approval.covers(latest)),
+        changed_since_deployed=bool(wanted and _changed_since_deployed(status, wanted)),
+        new_attempt=bool(wanted and not attempt_of(settings, wanted).items() <= status.items()),
         untested=testing and not (entry and snapshots.was_tested(entry)),
         test_failed=testing and not ignore_tests and bool(entry and snapshots.failed_test(entry)),
         install=_tries(settings, "install", status.get("installFailures", 0)),
@@ -74,6 +79,18 @@ def observed_post_rendering(status: Object) -> tuple[str, str]:
 def _noted(record: Record | None) -> tuple[str, str]:
     """A record that does not say how it was post-rendered is taken not to have been."""
     return (record.note.post_rendering if record and record.note else None) or ("", "")
+
+
+def attempt_of(settings: Settings, wanted: Wanted) -> Object:
+    """The fields of the status that say which inputs its failures are counted against."""
+    attempt = {
+        "lastAttemptedGeneration": settings.obj["metadata"]["generation"],
+        "lastAttemptedRevision": wanted.chart.version,
+        "lastAttemptedConfigDigest": wanted.config_digest,
+    }
+    if token := settings.request_token("resetAt"):
+        attempt["lastHandledResetAt"] = token
+    return attempt
 
 
 def ignores_tests(settings: Settings, status: Object) -> bool:
@@ -101,6 +118,17 @@ def has_moved(settings: Settings, status: Object, wanted: Wanted) -> bool:
         entry["chartName"] != wanted.chart.name for entry in current
     )
     return renamed and settings.spec.upgrade.chart_name_change_strategy == "Reinstall"
+
+
+def _changed_since_deployed(status: Object, wanted: Wanted) -> bool:
+    history = status.get("history") or []
+    has_run = status.get("lastAttemptedReleaseAction") == "upgrade" or any(
+        entry["status"] in ("deployed", "superseded") for entry in history
+    )
+    if not history or not has_run:
+        return False
+    last = history[0]["chartVersion"], history[0]["configDigest"]
+    return last != (wanted.chart.version, wanted.config_digest)
 
 
 def _tries(settings: Settings, action: str, failures: int) -> Tries:

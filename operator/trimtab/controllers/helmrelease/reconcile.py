@@ -1,15 +1,17 @@
 """One pass over a HelmRelease: observe, decide, act, and again, until there is an outcome."""
 
 from dataclasses import replace
+from functools import partial
 
 from trimtab.compat.durations import format_duration
-from trimtab.controllers.helmrelease import facts, inputs
+from trimtab.controllers.helmrelease import approval, facts, inputs
 from trimtab.controllers.helmrelease.actions import Actions, Reported
 from trimtab.controllers.helmrelease.claims import check_unclaimed
-from trimtab.controllers.helmrelease.decide import Facts, Next, decide
+from trimtab.controllers.helmrelease.decide import Facts, Next, decide, is_held
 from trimtab.controllers.helmrelease.deletion import finalize
 from trimtab.controllers.helmrelease.dependencies import check_dependencies
 from trimtab.controllers.helmrelease.helmchart import current_source
+from trimtab.controllers.helmrelease.hold import hold
 from trimtab.controllers.helmrelease.inputs import Waiting
 from trimtab.controllers.helmrelease.report import Report
 from trimtab.controllers.helmrelease.rest import Rest
@@ -94,11 +96,13 @@ class _Pass:
         self._report = report
         self._settings = Settings(turn.obj, turn.runtime.options)
         self._wanted: Wanted | None = None
+        self._approval: approval.Approval | None = None
         self._obstacle: Failure | None = None
         self._done: set[Next] = set()
 
     async def run(self) -> Outcome:
         turn, settings, report = self._turn, self._settings, self._report
+        report.status.remove(approval.HELD)
         try:
             self._wanted = None if settings.spec.suspend else await self._inputs()
         except Failure as failure:
@@ -108,6 +112,7 @@ class _Pass:
             self._obstacle = failure
         if self._wanted:
             report.conceal(self._wanted.values)
+            self._approval = await approval.required_for(settings, self._wanted)
         release = await open_release(turn, settings, report.fields)
         release = replace(release, warn=report.warn, redact=report.redact)
         actions = Actions(turn, self._shared, settings, report, release)
@@ -116,6 +121,9 @@ class _Pass:
                 latest = await actions.release.history.latest()
                 known = self._facts(actions, latest)
                 step = decide(known)
+                if step is Next.HOLD:
+                    assert self._approval is not None
+                    return await hold(actions, self._approval, known, latest)
                 if outcome := self._ending(step, known, actions, latest):
                     return outcome
                 if step in _WRITING:
@@ -131,6 +139,7 @@ class _Pass:
         turn, settings = self._turn, self._settings
         settings.check()
         check_handed_over(turn.obj)
+        approval.check_annotation(turn.obj)
         # First, so that the chart is fetched while dependencies are awaited.
         source = await current_source(turn, settings, self._report.fields)
         await check_dependencies(turn, settings)
@@ -143,13 +152,16 @@ class _Pass:
 
     def _facts(self, actions: Actions, latest: Record | None) -> Facts:
         settings, report, wanted = self._settings, self._report, self._wanted
-        known = facts.gather(settings, report.fields, actions.release, latest, wanted)
+        gather = partial(
+            facts.gather, settings, report.fields, actions.release, latest, wanted, self._approval
+        )
+        known = gather()
         # An outcome is counted against the inputs that it had, before new ones reset the counts.
-        if wanted and decide(known) is not Next.CONCLUDE:
+        if wanted and decide(known) is not Next.CONCLUDE and not is_held(known):
             report.attempting(settings, wanted)
             if not report.history:
                 report.fields["storageNamespace"] = wanted.storage_namespace
-            known = facts.gather(settings, report.fields, actions.release, latest, wanted)
+            known = gather()
         # A request hastens one try, not the one after it as well.
         return replace(known, retry_due=False) if self._done & _RELEASING else known
 

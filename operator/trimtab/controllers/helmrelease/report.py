@@ -6,7 +6,8 @@ from trimtab import metrics
 from trimtab.compat.durations import format_duration
 from trimtab.compat.times import parse_timestamp
 from trimtab.controllers.helmrelease import snapshots
-from trimtab.controllers.helmrelease.facts import ignores_tests
+from trimtab.controllers.helmrelease.approval import HELD
+from trimtab.controllers.helmrelease.facts import attempt_of, ignores_tests
 from trimtab.controllers.helmrelease.settings import Settings
 from trimtab.controllers.helmrelease.snapshots import chart_id, release_id
 from trimtab.kube.objects import Object, Ref
@@ -19,7 +20,7 @@ from trimtab.runtime.turn import Turn
 
 _WRITER = Writer(
     foreign=("Drifted",),
-    removable=("Reconciling", "Stalled", "Remediated", "TestSuccess"),
+    removable=("Reconciling", "Stalled", "Remediated", "TestSuccess", HELD),
     flux=True,
 )
 _COUNTERS = ("failures", "installFailures", "upgradeFailures")
@@ -82,13 +83,7 @@ class Report:
 
     def attempting(self, settings: Settings, wanted: Wanted) -> None:
         """Note the inputs. New ones, or a request to, start the counts again."""
-        attempt = {
-            "lastAttemptedGeneration": self._generation,
-            "lastAttemptedRevision": wanted.chart.version,
-            "lastAttemptedConfigDigest": wanted.config_digest,
-        }
-        if token := settings.request_token("resetAt"):
-            attempt["lastHandledResetAt"] = token
+        attempt = attempt_of(settings, wanted)
         if not attempt.items() <= self.fields.items():
             self.reset_counts()
         self.fields.update(attempt)
