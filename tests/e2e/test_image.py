@@ -179,7 +179,7 @@ def test_the_pod_reconciles_under_the_charts_rbac_and_every_query_finds_its_seri
     image, new_cluster, charts, stack, folder, tmp_path, multi_tenant
 ):
     cluster = new_cluster(crds=False)
-    install(cluster, multiTenant=multi_tenant)
+    install(cluster, "--wait", multiTenant=multi_tenant)
     pod = Pod(image, cluster, stack, folder)
     [rules] = render(prometheusRule={"enabled": True})["PrometheusRule"]
     prometheus = Prometheus(pod.addresses["http-prom"], rules["spec"], stack, tmp_path)

@@ -23,9 +23,9 @@ def render(name="trimtab", **values):
     return objects
 
 
-def install(cluster, **values):
+def install(cluster, *flags, **values):
     arguments = ["upgrade", "--install", "trimtab", CHART, "-n", NAMESPACE, "--create-namespace"]
-    cluster.helm(*arguments, "--wait", "--values=-", input=yaml.safe_dump(values))
+    cluster.helm(*arguments, *flags, "--values=-", input=yaml.safe_dump(values))
 
 
 def pod_spec(cluster):
@@ -41,6 +41,8 @@ def start_installed_operator(cluster):
     """`trimtab run` with the Deployment's arguments, and only its ServiceAccount's rights."""
     command, *arguments = pod_spec(cluster)["containers"][0]["args"]
     assert command == "run"
+    # A Pod would be restarted until then.
+    cluster.kubectl("wait", "--for=condition=Established", "crd", "--all")
     flags = [each for each in arguments if not each.startswith(ADDRESS_FLAGS)]
     kubeconfig = cluster.plane.kubeconfig_for("installed", token=token(cluster))
     return cluster.start_operator(*flags, f"--namespace={NAMESPACE}", kubeconfig=kubeconfig)

@@ -37,6 +37,19 @@ class _Endless:
         return itertools.chain((0.2, 0.5, 1.0), itertools.repeat(_RETRY))
 
 
+class _NoDiffs(kopf.DiffBaseStorage):
+    """For each event Kopf would copy the object and parse an annotation, for handlers we lack."""
+
+    def build(self, **_: Any) -> Any:
+        return None
+
+    def fetch(self, **_: Any) -> None:
+        return None
+
+    def store(self, **_: Any) -> None:
+        return None
+
+
 class Feed:
     def __init__(self, runtime: Runtime, after_start: Callable[[], None]) -> None:
         """``after_start`` is called whenever Kopf has started, and so has taken the signals."""
@@ -117,6 +130,9 @@ class Feed:
         settings = kopf.OperatorSettings()
         settings.process.ultimate_exiting_timeout = None
         settings.posting.enabled = False
+        settings.persistence.diffbase_storage = _NoDiffs()
+        # Kopf removes this finalizer wherever it sees it, and the default may be another operator's.
+        settings.persistence.finalizer = "trimtab.dev/never-set"
         settings.scanning.disabled = True
         settings.networking.error_backoffs = _Endless()
         settings.networking.connect_timeout = 10

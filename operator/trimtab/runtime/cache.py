@@ -18,6 +18,8 @@ _REMEMBERED_REMOVALS = 2000
 class Cache:
     def __init__(self, kind: Kind) -> None:
         self.kind = kind
+        # When its watch last delivered anything, on the monotonic clock.
+        self.heard_at = 0.0
         self._objects: dict[Ref, Object] = {}
         self._listeners: dict[Ref, dict[Listener, None]] = {}
         # We can learn of a removal before the watch has delivered the states that led to it.

@@ -1,6 +1,7 @@
 """What the controllers of one process share."""
 
 import asyncio
+import time
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -43,6 +44,7 @@ class Runtime:
             kind.group, kind.version, kind.plural, id=kind.crd_name, registry=self.registry
         )
         async def feed(event: Any, **_: Any) -> None:
+            fed.heard_at = time.monotonic()
             (fed.remove if event["type"] == "DELETED" else fed.put)(event["object"])
 
         return fed

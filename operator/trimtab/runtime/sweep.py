@@ -14,8 +14,9 @@ from trimtab.kube.errors import UnknownKind
 from trimtab.kube.objects import Object, Ref
 from trimtab.runtime.cache import Cache
 
-# A watch that has delivered none of the differences for this long is not going to.
+# A watch that has been silent for this long is not merely behind.
 _PATIENCE = 3.0
+_LONGEST_LAG = 30.0
 # Past this many, one listing is cheaper than a request for each.
 _READ_SINGLY = 20
 
@@ -28,22 +29,21 @@ async def sweep(kube: Kube, cache: Cache, namespace: str = "", labels: str = "")
     scope = Ref.to(cache.kind, namespace)
     before = {Ref.of(obj): obj for obj in cache}
     listed = await _versions(kube, scope, labels)
-    differing = {
-        ref: before.get(ref)
-        for ref in before.keys() | listed.keys()
-        if listed.get(ref) != _version(before.get(ref)) and not _caught_up(cache, ref, listed)
-    }
-    progressed = time.monotonic()
-    while differing.keys() & listed.keys() and time.monotonic() - progressed < _PATIENCE:
-        await asyncio.sleep(0.05)
-        for ref in [ref for ref, held in differing.items() if cache.get(ref) is not held]:
-            progressed = time.monotonic()
-            if _caught_up(cache, ref, listed):
-                del differing[ref]
-            else:
-                differing[ref] = cache.get(ref)
+
+    def differs(ref: Ref) -> bool:
+        held, version = _version(cache.get(ref)), listed.get(ref)
+        if cache.get(ref) is before.get(ref) or held is None or version is None:
+            return held != version
+        return int(held) < int(version)
+
+    suspects = set(filter(differs, before.keys() | listed.keys()))
+    began = time.monotonic()
+    while not suspects.isdisjoint(listed) and _worth_waiting(cache, began):
+        await asyncio.sleep(0.1)
+        suspects = set(filter(differs, suspects))
+    differing = {ref: cache.get(ref) for ref in suspects}
     trusted = True
-    for ref, live in (await _read(kube, scope, labels, set(differing))).items():
+    for ref, live in (await _read(kube, scope, labels, suspects)).items():
         held = differing[ref]
         if cache.get(ref) is not held or _version(live) == _version(held):
             continue
@@ -59,8 +59,9 @@ def _version(obj: Object | None) -> str | None:
     return obj["metadata"]["resourceVersion"] if obj else None
 
 
-def _caught_up(cache: Cache, ref: Ref, listed: dict[Ref, str]) -> bool:
-    return listed.get(ref) == _version(cache.get(ref))
+def _worth_waiting(cache: Cache, began: float) -> bool:
+    now = time.monotonic()
+    return now < max(began, cache.heard_at) + _PATIENCE and now < began + _LONGEST_LAG
 
 
 async def _versions(kube: Kube, scope: Ref, labels: str) -> dict[Ref, str]:

@@ -60,7 +60,7 @@ def test_only_the_crds_of_the_chosen_controllers_are_needed(bare):
 
 def test_deleting_all_of_deploy_at_once_ends_and_leaves_every_release(bare, charts):
     bare.kubectl("apply", "--server-side", "-k", DEPLOY)
-    bare.kubectl("wait", "--for=condition=Established", "crd", "--all")
+    bare.kubectl("rollout", "status", "deployment/trimtab", "-n", NAMESPACE)
     operator = start_installed_operator(bare)
     ns = install_releases(bare, charts)
     before = what_runs(bare, ns)

@@ -52,6 +52,25 @@ async def test_only_a_change_of_intent_starts_a_pass(plane, ns):
     assert passes == [("a", 1), ("marker", 1), ("a", 2), ("a", 2)]
 
 
+async def test_another_kopf_operators_marks_are_neither_read_nor_removed(plane, ns):
+    passes = []
+
+    async def reconcile(turn):
+        passes.append(turn.obj["metadata"]["generation"])
+        return Done()
+
+    obj = source()
+    obj["metadata"]["finalizers"] = ["kopf.zalando.org/KopfFinalizerMarker"]
+    obj["metadata"]["annotations"] = {"kopf.zalando.org/last-handled-configuration": "not JSON"}
+    plane.apply(obj, ns)
+    async with running(plane, ns, controlling(reconcile)):
+        await until(lambda: passes)
+        written = plane.patch(KIND, ns, "charts", {"spec": {"interval": "2h"}})
+        await until(lambda: 2 in passes)
+    assert plane.get(KIND, ns, "charts") == written
+    assert written["metadata"]["finalizers"] == obj["metadata"]["finalizers"]
+
+
 async def test_failures_are_retried_unless_they_are_permanent(plane, ns):
     passes = []
 
