@@ -6,8 +6,10 @@ import sys
 import uuid
 
 import yaml
+from click.testing import CliRunner
 
 from trimtab.api.crds import crds as our_crds
+from trimtab.cli import main
 from trimtab.sandbox.client import Client
 from trimtab.sandbox.operator import Operator
 from trimtab.sandbox.plane import ADMIN, OPERATOR, ControlPlane
@@ -60,6 +62,15 @@ class Cluster(Client):
         self.wait("ServiceAccount", name, "default")
         return name
 
+    def kubeconfig_of(self, account, namespace="default"):
+        """The kubeconfig of a service account, which is made if need be and given no rights."""
+        self.apply(
+            {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account}}, namespace
+        )
+        path = f"{self.path('ServiceAccount', namespace, account)}/token"
+        token = self.request("POST", path, {"spec": {}})["status"]["token"]
+        return self.plane.kubeconfig_for(f"{namespace}-{account}", token=token)
+
     def apply_all(self, namespace, *manifests):
         """Apply dicts, or YAML text of any number of documents."""
         objects = []
@@ -107,6 +118,11 @@ class Cluster(Client):
     def trimtab(self, *arguments, input=""):
         """Run our own command against this cluster, and return the finished process."""
         return trimtab(*arguments, kubeconfig=self.kubeconfig, input=input)
+
+    def invoke(self, *arguments, input=""):
+        """`trimtab` in this process, which saves a second. It returns click's Result."""
+        env = {"KUBECONFIG": str(self.kubeconfig)}
+        return CliRunner().invoke(main, arguments, input, env, catch_exceptions=False)
 
     def timed_out(self, message, namespace, seen):
         for obj in seen:

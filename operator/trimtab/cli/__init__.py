@@ -13,9 +13,13 @@ if TYPE_CHECKING:
 # Each is the click command `command` in the module of its name. A module imports what is heavy
 # inside its functions, so that its own help and completion are quick too.
 COMMANDS = {
+    "completion": "Print the shell completion script.",
     "crds": "Print the CustomResourceDefinitions.",
     "run": "Run the operator.",
     "sandbox": "Run a local cluster with the operator, until Ctrl-C.",
+    "status": "Show releases, Composites and Extensions as a tree.",
+    "wait": "Wait for Ready, a deployed version or a deletion.",
+    "why": "Find the root cause that keeps something from being ready.",
 }
 
 

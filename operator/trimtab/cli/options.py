@@ -1,0 +1,193 @@
+"""kubectl's habits, for every command that talks to a cluster.
+
+`@cluster_options` gives a command a `target`, which connects, and resolves what the user named.
+"""
+
+import functools
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from trimtab.api import kinds
+from trimtab.errors import Failure
+
+if TYPE_CHECKING:
+    from trimtab.kube.client import Kube
+    from trimtab.kube.objects import Ref
+
+T = TypeVar("T")
+Command = Callable[..., None]
+
+_SHORT_NAMES = {
+    kinds.HELM_RELEASE: "hr",
+    kinds.COMPOSITE: "",
+    kinds.EXTENSION: "",
+    kinds.CLUSTER: "",
+    kinds.HELM_REPOSITORY: "helmrepo",
+    kinds.HELM_CHART: "hc",
+    kinds.OCI_REPOSITORY: "ocirepo",
+    kinds.GIT_REPOSITORY: "gitrepo",
+    kinds.BUCKET: "",
+}
+# A shell must not hang on a cluster that does not answer.
+_COMPLETION_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Target:
+    kubeconfig: str | None
+    context: str | None
+    namespace: str | None
+
+    def run(self, work: "Callable[[Kube, str], Awaitable[T]]") -> T:
+        """Connect, and await `work(kube, namespace)`. The namespace defaults to the context's."""
+        import asyncio
+
+        from trimtab.kube.client import Kube
+        from trimtab.kube.connection import load_own
+
+        async def connected() -> T:
+            connection = await load_own(self.kubeconfig, self.context)
+            kube = Kube.connect(connection)
+            try:
+                return await work(kube, self.namespace or connection.namespace)
+            finally:
+                await kube.close()
+
+        try:
+            return asyncio.run(connected())
+        except KeyboardInterrupt:
+            raise click.exceptions.Exit(130) from None
+
+
+def cluster_options(command: Command) -> Command:
+    @click.option(
+        "-n",
+        "--namespace",
+        shell_complete=_complete_namespaces,
+        help="The namespace. Defaults to the context's.",
+    )
+    @click.option("--context", help="The kubeconfig context to use.")
+    @click.option(
+        "--kubeconfig", type=click.Path(), help="The kubeconfig file. Defaults to $KUBECONFIG."
+    )
+    @functools.wraps(command)
+    def wrapped(
+        kubeconfig: str | None, context: str | None, namespace: str | None, **options: Any
+    ) -> None:
+        command(target=Target(kubeconfig, context, namespace), **options)
+
+    return wrapped
+
+
+all_namespaces_option = click.option(
+    "-A", "--all-namespaces", is_flag=True, help="Look in every namespace."
+)
+
+
+def output_option(*formats: str) -> Callable[[Command], Command]:
+    """`-o`, with `text` (the default), `json` and any further formats."""
+    choices = click.Choice(["text", "json", *formats])
+    return click.option("-o", "--output", type=choices, default="text", help="The output format.")
+
+
+def echo_json(data: object, *, one_line: bool = False) -> None:
+    import json
+
+    click.echo(json.dumps(data, indent=None if one_line else 2, ensure_ascii=False))
+
+
+def echo(text: str, *, err: bool = False) -> None:
+    """Print text with `click.style` in it. Only a terminal without NO_COLOR gets colour."""
+    import os
+
+    click.echo(text, err=err, color=False if os.environ.get("NO_COLOR") else None)
+
+
+async def resolve(kube: "Kube", namespace: str, text: str) -> "Ref":
+    """What `NAME`, `KIND/NAME` or `KIND/NAMESPACE/NAME` means. The object need not exist.
+
+    A bare name is the HelmRelease, Composite or Extension that has it, or else a HelmRelease.
+    """
+    from trimtab.diagnosis.standing import MAIN_KINDS
+    from trimtab.kube.errors import UnknownKind
+    from trimtab.kube.objects import Ref
+
+    match text.split("/"):
+        case [name] if name:
+            candidates = [Ref.to(kind, namespace, name) for kind in MAIN_KINDS]
+            found = [ref for ref in candidates if await _exists(kube, ref)]
+            if len(found) > 1:
+                choices = " or ".join(f"{ref.kind.lower()}/{name}" for ref in found)
+                raise Failure("Ambiguous", f"{name} is ambiguous: say {choices}")
+            ref = (found or candidates)[0]
+        case [kind, name] if name:
+            ref = Ref.to(_kind(kind), namespace, name)
+        case [kind, namespace, name] if namespace and name:
+            ref = Ref.to(_kind(kind), namespace, name)
+        case _:
+            raise Failure("Invalid", f"{text!r} is not NAME, KIND/NAME or KIND/NAMESPACE/NAME")
+    if served := await kube.discovery.served(ref):
+        return served
+    raise UnknownKind(ref)
+
+
+def _kind(text: str) -> kinds.Kind:
+    for kind, short in _SHORT_NAMES.items():
+        if text and text.lower() in (kind.kind.lower(), kind.plural, kind.crd_name, short):
+            return kind
+    known = ", ".join(kind.kind.lower() for kind in _SHORT_NAMES)
+    raise Failure("Invalid", f"{text!r} is not one of the kinds {known}")
+
+
+async def _exists(kube: "Kube", ref: "Ref") -> bool:
+    from trimtab.diagnosis.reading import find
+    from trimtab.kube.errors import ApiError
+
+    try:
+        return await find(kube, ref) is not None
+    except ApiError as error:
+        # A tenant may read its releases and not the other kinds.
+        if error.status == 403:
+            return False
+        raise
+
+
+def complete_names(ctx: click.Context, _: click.Parameter, incomplete: str) -> list[str]:
+    """Completes an argument for `resolve`."""
+    from trimtab.diagnosis.standing import MAIN_KINDS
+
+    kind, slash, _name = incomplete.partition("/")
+    try:
+        names = _names(ctx, [_kind(kind)] if slash else MAIN_KINDS)
+    except Failure:
+        return []
+    candidates = (f"{kind}/{name}" if slash else name for name in names)
+    return [candidate for candidate in candidates if candidate.startswith(incomplete)]
+
+
+def _complete_namespaces(ctx: click.Context, _: click.Parameter, incomplete: str) -> list[str]:
+    return [name for name in _names(ctx, [kinds.NAMESPACE]) if name.startswith(incomplete)]
+
+
+def _names(ctx: click.Context, wanted: Iterable[kinds.Kind]) -> list[str]:
+    import asyncio
+    import contextlib
+
+    from trimtab.kube.objects import Ref
+
+    names: set[str] = set()
+
+    async def collect(kube: "Kube", namespace: str) -> None:
+        async with asyncio.timeout(_COMPLETION_SECONDS):
+            for kind in wanted:
+                with contextlib.suppress(Failure):
+                    found = await kube.list(Ref.to(kind, namespace), metadata_only=True)
+                    names.update(obj["metadata"]["name"] for obj in found)
+
+    given = ctx.params
+    with contextlib.suppress(Failure, TimeoutError):
+        Target(given.get("kubeconfig"), given.get("context"), given.get("namespace")).run(collect)
+    return sorted(names)

@@ -1,0 +1,74 @@
+"""What one object says of others: its dependencies, source, parent and children. Pure."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from trimtab.api import kinds
+from trimtab.compat.kstatus import section
+from trimtab.composite.marks import PARENT
+from trimtab.composite.state import Place, Record
+from trimtab.kube.objects import Object, Ref, annotations, labels
+
+
+def dependencies(obj: Object) -> list[Ref]:
+    ref = Ref.of(obj)
+    entries = section(obj, "spec").get("dependsOn") if ref.is_a(kinds.HELM_RELEASE) else None
+    return [_named(ref, entry) for entry in entries or ()]
+
+
+def sources(obj: Object) -> list[Ref]:
+    """Where a HelmRelease or HelmChart gets its chart, nearest first."""
+    ref, spec = Ref.of(obj), section(obj, "spec")
+    chart = Ref.to(kinds.HELM_CHART, ref.namespace)
+    if direct := spec.get("chartRef") or spec.get("sourceRef"):
+        return [_named(chart, direct)]
+    if template := section(spec, "chart", "spec", "sourceRef"):
+        source = _named(chart, template)
+        return [
+            replace(chart, namespace=source.namespace, name=f"{ref.namespace}-{ref.name}"),
+            source,
+        ]
+    return []
+
+
+def parents(objects: list[Object]) -> dict[Ref, Ref]:
+    """For each of the objects that one of the others has made, that other."""
+    by_text = {str(ref): ref for ref in map(Ref.of, objects)}
+    found = {}
+    for obj in objects:
+        origin = (
+            labels(obj).get(f"{kinds.HELM_RELEASE.group}/{key}") for key in ("namespace", "name")
+        )
+        maker = annotations(obj).get(PARENT) or "HelmRelease/{}/{}".format(*origin)
+        if maker in by_text:
+            found[Ref.of(obj)] = by_text[maker]
+    return found
+
+
+def child(parent: Object, text: str) -> tuple[Ref, bool] | None:
+    """The child that a status calls KIND/NAMESPACE/NAME, and whether it is on a target cluster."""
+    for spot in sorted(Record.read(parent).spots):
+        ref = replace(spot.scope, name=text.rpartition("/")[2])
+        if str(ref) == text:
+            return ref, spot.place is Place.TARGET
+    return None
+
+
+def inventory(release: Object) -> list[Ref]:
+    refs = []
+    for entry in section(release, "status", "inventory").get("entries") or ():
+        namespace, rest = entry["id"].split("_", 1)
+        name, group, kind = rest.rsplit("_", 2)
+        # fluxcd/cli-utils pkg/object/objmetadata.go: the ":" of an RBAC name is written "__".
+        refs.append(Ref(group, kind, namespace, name.replace("__", ":"), entry["v"]))
+    return refs
+
+
+def _named(default: Ref, reference: Mapping[str, Any]) -> Ref:
+    return replace(
+        default,
+        kind=reference.get("kind") or default.kind,
+        namespace=reference.get("namespace") or default.namespace,
+        name=reference["name"],
+    )

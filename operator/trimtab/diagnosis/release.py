@@ -1,0 +1,134 @@
+"""What stands behind a HelmRelease's state: a dependency, its source, a hook or an object.
+
+An unhealthy object is blamed only if the release has failed or is waiting on its account. An old
+Pod that happens to be unready is not the cause of a template error.
+"""
+
+import asyncio
+import re
+from dataclasses import replace
+
+from trimtab.api.helmrelease import HelmReleaseSpec
+from trimtab.compat.kstatus import condition, section
+from trimtab.diagnosis import relations
+from trimtab.diagnosis.standing import State, is_ready
+from trimtab.diagnosis.suspects import Inquiry, Suspect, examine
+from trimtab.engine.health import CustomRule, Judge
+from trimtab.kube.client import Kube
+from trimtab.kube.objects import Object, Ref
+from trimtab.releases.history import History
+from trimtab.render.manifests import parse_manifest
+
+_SOURCE_REASONS = ("SourceNotReady", "ArtifactFailed")
+# Helm 3's waits give up without naming what they waited for.
+_NAMELESS_TIMEOUT = re.compile(r"(context deadline exceeded|timed out waiting for the condition)$")
+
+
+async def behind_release(inquiry: Inquiry, suspect: Suspect, release: Object) -> list[Suspect]:
+    kube, reason = suspect.kube, suspect.standing.reason
+    if suspect.state in (State.PENDING, State.SUSPENDED):
+        return []
+    if suspect.state is not State.DELETING:
+        if reason == "DependencyNotReady":
+            found = [await examine(kube, ref) for ref in relations.dependencies(release)]
+            return [each for each in found if not is_ready(each.obj)]
+        if reason in _SOURCE_REASONS:
+            return await unready_source(kube, release)
+    status = section(release, "status")
+    # These counters rise only for a try that got as far as changing the cluster.
+    tried = status.get("installFailures") or status.get("upgradeFailures")
+    if suspect.state in (State.FAILED, State.STALLED) and not tried:
+        return []
+
+    target = await inquiry.cluster_of(kube, release)
+    records: list[Object] = []
+    with inquiry.looking_at(f"the Helm records of {suspect.ref}"):
+        records = await _records(target, release)
+    if suspect.state is not State.READY and (hooks := await _hooks(target, records)):
+        return hooks
+    if _was_remediated(release) and suspect.state in (State.FAILED, State.STALLED):
+        inquiry.note(
+            f"{suspect.ref} has been undone since: {condition(release, 'Ready')['message']}"
+        )
+        return []
+    refs = _objects(records[0]["manifest"], records[0]) if records else relations.inventory(release)
+    return _to_blame(suspect, await _examine_all(inquiry, target, refs, release))
+
+
+async def unready_source(kube: Kube, obj: Object) -> list[Suspect]:
+    found = [await examine(kube, ref) for ref in relations.sources(obj)]
+    # A HelmChart that is yet to be made says less than the repository that it would come from.
+    nearest = next((each for each in found if each.obj), found[-1] if found else None)
+    return [nearest] if nearest and not is_ready(nearest.obj) else []
+
+
+def _was_remediated(release: Object) -> bool:
+    return condition(release, "Ready").get("reason") in ("RollbackSucceeded", "UninstallSucceeded")
+
+
+async def _records(target: Kube, release: Object) -> list[Object]:
+    """The newest record and, if that is a rollback's, the one of the try that it undid."""
+    ref, spec = Ref.of(release), HelmReleaseSpec.parse(release["spec"])
+    namespace = spec.storage_namespace or ref.namespace
+    history = History(target, namespace, spec.release_name_for(ref.name))
+    await history.read()
+    records = []
+    for version in list(reversed(history.statuses))[:2]:
+        record = await history.load(version)
+        records.append(record.data)
+        if not record.info.get("description", "").startswith("Rollback to"):
+            break
+    return records
+
+
+async def _hooks(target: Kube, records: list[Object]) -> list[Suspect]:
+    """The hooks of the last try that have failed or still run, where they still exist."""
+    refs = [
+        ref
+        for record in records
+        for hook in record.get("hooks") or ()
+        if section(hook, "last_run").get("phase") in ("Failed", "Running", "Unknown")
+        for ref in _objects(hook["manifest"], record)
+    ]
+    found = [await examine(target, ref) for ref in dict.fromkeys(refs)]
+    return [each for each in found if each.obj and _is_unfinished(each, each.obj)]
+
+
+def _is_unfinished(hook: Suspect, obj: Object) -> bool:
+    running = hook.ref.kind == "Pod" and section(obj, "status").get("phase") != "Succeeded"
+    return running or hook.state is not State.READY
+
+
+def _objects(manifest: str, record: Object) -> list[Ref]:
+    refs = map(Ref.of, parse_manifest(manifest))
+    return [
+        replace(ref, namespace=ref.namespace or record["namespace"]) for ref in refs if ref.name
+    ]
+
+
+async def _examine_all(
+    inquiry: Inquiry, target: Kube, refs: list[Ref], release: Object
+) -> list[Suspect]:
+    checks = HelmReleaseSpec.parse(release["spec"]).health_check_exprs
+    judge = Judge(rules=[CustomRule(check) for check in checks or ()])
+
+    async def attempt(ref: Ref) -> Suspect | None:
+        with inquiry.looking_at(str(ref)):
+            return await examine(target, ref, judge)
+        return None
+
+    return [each for each in await asyncio.gather(*map(attempt, refs)) if each]
+
+
+def _to_blame(release: Suspect, objects: list[Suspect]) -> list[Suspect]:
+    if release.state is State.DELETING:
+        return [each for each in objects if each.state is State.DELETING]
+    unwell = [each for each in objects if each.state not in (State.READY, State.SUSPENDED)]
+    if release.state is State.READY:
+        # A finished Job may have been removed by its own time to live.
+        return [each for each in unwell if each.obj or each.ref.kind != "Job"]
+    present = [each for each in unwell if each.obj]
+    message = release.standing.message
+    if release.state is State.PROGRESSING or _NAMELESS_TIMEOUT.search(message):
+        return present
+    return [each for each in present if each.ref.kind in message and each.ref.name in message]

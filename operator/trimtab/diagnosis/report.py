@@ -1,0 +1,147 @@
+"""A diagnosis, as data and as text. The root cause always comes first.
+
+Messages and logs are other people's text, so no control character of theirs reaches a terminal.
+"""
+
+import re
+import textwrap
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+
+from trimtab.diagnosis.standing import State
+from trimtab.kube.objects import Object, Ref
+
+# Has the signature of click.style.
+Style = Callable[..., str]
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_COLOURS: dict[str, str] = {
+    State.READY: "green",
+    State.FAILED: "red",
+    State.STALLED: "red",
+    State.MISSING: "red",
+}
+
+
+@dataclass(frozen=True)
+class Event:
+    type: str
+    reason: str
+    message: str
+    count: int
+    time: str
+
+
+@dataclass
+class Link:
+    """One object on the way to the cause."""
+
+    ref: Ref
+    state: State
+    reason: str
+    message: str
+    conditions: list[Object] = field(default_factory=list)
+
+
+@dataclass
+class Report:
+    """`chain` runs from the object that was asked about to the root cause.
+
+    The events and log lines are the root cause's. `notes` say what was not or could not be seen.
+    """
+
+    chain: list[Link] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    container: str = ""
+    log: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def healthy(self) -> bool:
+        return self.chain[-1].state == State.READY
+
+
+def identity(ref: Ref) -> Object:
+    return {
+        "apiVersion": ref.api_version,
+        "kind": ref.kind,
+        "namespace": ref.namespace,
+        "name": ref.name,
+    }
+
+
+def as_data(report: Report) -> Object:
+    chain = [
+        {**identity(link.ref), "state": link.state, "reason": link.reason, "message": link.message}
+        for link in report.chain
+    ]
+    evidence = {
+        "events": [asdict(event) for event in report.events],
+        "container": report.container,
+        "log": report.log,
+    }
+    return {
+        "healthy": report.healthy,
+        "cause": None if report.healthy else chain[-1] | evidence,
+        "chain": chain,
+        "notes": report.notes,
+    }
+
+
+def plain(text: str, **_: object) -> str:
+    return text
+
+
+def coloured(state: State, style: Style, width: int = 0) -> str:
+    return style(f"{state:<{width}}", fg=_COLOURS.get(state, "yellow"))
+
+
+def one_line(text: str, limit: int = 160) -> str:
+    line = _printable(" ".join(text.split()))
+    return line if len(line) <= limit else f"{line[: limit - 3]}..."
+
+
+def render(report: Report, *, style: Style = plain, conditions: bool = False) -> str:
+    root = report.chain[-1]
+    reason = f" ({one_line(root.reason)})" if root.reason else ""
+    heading = "" if report.healthy else style("Cause: ", bold=True)
+    blocks = [
+        f"{heading}{root.ref} is {coloured(root.state, style)}{reason}\n{_indented(root.message)}"
+    ]
+
+    def block(title: str, lines: list[str]) -> None:
+        if lines:
+            blocks.append(style(f"{title}:", bold=True) + "\n" + _indented("\n".join(lines)))
+
+    block("Events", [_event(event) for event in report.events])
+    block(f"Last log lines of container {report.container}", report.log)
+    if len(report.chain) > 1:
+        lines = [
+            f"  {'   ' * (depth - 1)}{'└─ ' * bool(depth)}{link.ref} {coloured(link.state, style)}"
+            + ("" if link is root else f": {one_line(link.message)}")
+            for depth, link in enumerate(report.chain)
+        ]
+        blocks.append("\n".join([style("Chain:", bold=True), *lines]))
+    if conditions:
+        asked = report.chain[0]
+        block(f"Conditions of {asked.ref}", [_condition(each) for each in asked.conditions])
+    block("Notes", report.notes)
+    return "\n\n".join(each.rstrip() for each in blocks)
+
+
+def _event(event: Event) -> str:
+    times = f" (x{event.count})" if event.count > 1 else ""
+    return f"{event.time} {event.type} {event.reason}{times}: {one_line(event.message, 400)}"
+
+
+def _condition(entry: Object) -> str:
+    verdict = f"{entry.get('type')}={entry.get('status')} {entry.get('reason', '')}"
+    return f"{verdict}: {one_line(entry.get('message', ''), 400)}"
+
+
+def _indented(text: str) -> str:
+    return textwrap.indent(_printable(text), "  ")
+
+
+def _printable(text: str) -> str:
+    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)

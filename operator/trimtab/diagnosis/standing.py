@@ -1,0 +1,122 @@
+"""How one release, source, Composite, Cluster or Extension stands, from the object alone.
+
+A verdict on an older generation never counts: it says nothing of what the user last asked for.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from trimtab.api import kinds
+from trimtab.compat.kstatus import condition, section
+from trimtab.kube.objects import Object, Ref, is_terminating
+
+SOURCE_KINDS = (
+    kinds.HELM_REPOSITORY,
+    kinds.OCI_REPOSITORY,
+    kinds.GIT_REPOSITORY,
+    kinds.BUCKET,
+    kinds.EXTERNAL_ARTIFACT,
+    kinds.HELM_CHART,
+)
+# What users ask for by name. The rest serves these.
+MAIN_KINDS = (kinds.HELM_RELEASE, kinds.COMPOSITE, kinds.EXTENSION)
+KINDS = (*MAIN_KINDS, kinds.CLUSTER, *SOURCE_KINDS)
+
+_WAITING = ("DependencyNotReady", "SourceNotReady")
+
+
+class State(StrEnum):
+    READY = "Ready"
+    PENDING = "Pending"
+    PROGRESSING = "Progressing"
+    WAITING = "Waiting"
+    FAILED = "Failed"
+    STALLED = "Stalled"
+    SUSPENDED = "Suspended"
+    DELETING = "Deleting"
+    MISSING = "Missing"
+
+
+@dataclass(frozen=True)
+class Standing:
+    state: State
+    reason: str = ""
+    message: str = ""
+
+
+def is_ready(obj: Object | None) -> bool:
+    """Ready=True at the current generation."""
+    if obj is None or is_terminating(obj):
+        return False
+    if Ref.of(obj).is_a(kinds.HELM_REPOSITORY) and section(obj, "spec").get("type") == "oci":
+        return True  # Such a repository is only an address, and never has a status.
+    generation = obj["metadata"].get("generation")
+    observed = section(obj, "status").get("observedGeneration", generation)
+    return _current(obj, "Ready").get("status") == "True" and observed == generation
+
+
+def deployed_version(release: Object | None) -> str:
+    history = section(release or {}, "status").get("history") or ()
+    return next((entry["chartVersion"] for entry in history if entry["status"] == "deployed"), "")
+
+
+def has_version(release: Object | None, version: str) -> bool:
+    """A leading `v` never counts, and the suffix of an OCI digest only if `version` has one."""
+    deployed = deployed_version(release).removeprefix("v")
+    return bool(deployed) and version.removeprefix("v") in (deployed, deployed.partition("+")[0])
+
+
+def standing(obj: Object | None) -> Standing:
+    if obj is None:
+        return Standing(State.MISSING, "NotFound", "it does not exist")
+    ready = _current(obj, "Ready")
+    reason, message = ready.get("reason", ""), ready.get("message", "")
+    if is_terminating(obj):
+        held = f"held by the finalizers {', '.join(obj['metadata'].get('finalizers') or ())}"
+        failing = ready.get("status") == "False"
+        return Standing(State.DELETING, reason if failing else "", message if failing else held)
+    if section(obj, "spec").get("suspend"):
+        return Standing(State.SUSPENDED, "", "spec.suspend is true, so nothing is done for it")
+    if is_ready(obj):
+        return Standing(State.READY, reason, message)
+
+    stalled, reconciling = _current(obj, "Stalled"), _current(obj, "Reconciling")
+    if stalled.get("status") == "True":
+        cause = _cause(obj, ready) if ready.get("status") == "False" else stalled
+        return Standing(State.STALLED, cause.get("reason", ""), cause.get("message", ""))
+    if ready.get("status") == "False":
+        cause = _cause(obj, ready)
+        return Standing(_unready_state(obj, reason), cause["reason"], cause.get("message", ""))
+    if progress := ready or reconciling:
+        return Standing(State.PROGRESSING, progress.get("reason", ""), progress.get("message", ""))
+    generation = obj["metadata"].get("generation")
+    return Standing(
+        State.PENDING,
+        "",
+        f"no operator has answered generation {generation}; is one running, and watching it?",
+    )
+
+
+def _unready_state(obj: Object, reason: str) -> State:
+    if reason in _WAITING:
+        return State.WAITING
+    # A Composite is Ready=False whenever a child is not ready, even one that is merely starting.
+    display = section(obj, "status", "display")
+    if display.get("state") and not display.get("error"):
+        return State.PROGRESSING
+    return State.PROGRESSING if reason == "Progressing" else State.FAILED
+
+
+def _cause(obj: Object, ready: Mapping[str, Any]) -> Mapping[str, Any]:
+    """After a rollback, Ready speaks of the rollback. What went wrong is in another condition."""
+    if ready.get("reason") not in ("RollbackSucceeded", "UninstallSucceeded"):
+        return ready
+    causes = (condition(obj, type_) for type_ in ("Released", "TestSuccess"))
+    return next((cause for cause in causes if cause.get("status") == "False"), ready)
+
+
+def _current(obj: Object, type_: str) -> Mapping[str, Any]:
+    found, generation = condition(obj, type_), obj["metadata"].get("generation")
+    return found if found.get("observedGeneration", generation) == generation else {}

@@ -1,0 +1,52 @@
+"""Waits that wake on watches, ride out a lost connection, and end on time."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Iterable
+
+from trimtab.kube.client import Kube
+from trimtab.kube.errors import ApiError
+from trimtab.kube.objects import Ref
+
+# A burst of changes costs one check, not one each.
+_SETTLE = 0.1
+
+
+async def until(
+    kube: Kube,
+    refs: Iterable[Ref],
+    check: Callable[[], Awaitable[bool]],
+    *,
+    timeout: float | None,
+    poll: float = 5,
+) -> bool:
+    """Whether `check` held in time. It runs at once, when `refs` change, and every `poll` seconds.
+
+    The first check always runs to its end, and any error in it is raised: a cluster that was never
+    reached is a mistake to report, not a state to wait out.
+    """
+    deadline = None if timeout is None else asyncio.get_running_loop().time() + timeout
+    if await check():
+        return True
+    changed = asyncio.Event()
+    with contextlib.ExitStack() as stack, contextlib.suppress(TimeoutError):
+        for ref in refs:
+            stack.callback(kube.watches.subscribe(ref, lambda _: changed.set(), poll=poll).cancel)
+        async with asyncio.timeout_at(deadline):
+            while True:
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(changed.wait(), poll)
+                changed.clear()
+                if await _holds(check):
+                    return True
+                await asyncio.sleep(_SETTLE)
+    return False
+
+
+async def _holds(check: Callable[[], Awaitable[bool]]) -> bool:
+    try:
+        return await check()
+    except ApiError as error:
+        if error.status in (0, 429) or error.status >= 500:
+            return False
+        raise
