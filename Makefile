@@ -6,6 +6,9 @@ BUILDER ?= $(shell docker info >/dev/null 2>&1 && echo docker || echo buildah)
 BIN := .venv/bin
 VENV := .venv/.installed
 
+# Tests start Python hundreds of times, and each start would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: test e2e lint generate image demo
 
 test: $(VENV)

@@ -76,7 +76,8 @@ class Process:
 
     def wait(self, timeout: float | None = 60) -> int:
         """Wait for the program to exit, and return its status."""
-        return self._child.wait(timeout)
+        self._child.wait(timeout)
+        return self.kill()
 
     def terminate(self, timeout: float = 60) -> int:
         """Send SIGTERM and return the exit status. What is left after `timeout` is killed."""

@@ -13,9 +13,8 @@ from trimtab.sandbox.process import Process
 
 
 def test_everything_listens_on_loopback(plane):
-    ours = [
-        p for p in psutil.Process().children() if str(plane.plane.directory) in str(p.cmdline())
-    ]
+    folder = str(plane.plane.directory)
+    ours = [p for p in psutil.process_iter(["cmdline"]) if folder in str(p.info["cmdline"])]
     listening = [c for p in ours for c in p.net_connections() if c.status == "LISTEN"]
     assert len(ours) == 3
     assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
