@@ -83,6 +83,10 @@ class ControlPlane:
         lines = (self.directory / "audit.log").read_bytes().split(b"\n")[:-1]
         return [json.loads(line) for line in lines]
 
+    @property
+    def api_server_pid(self) -> int:
+        return self._api_server.pid
+
     def stop_api_server(self) -> None:
         self._api_server.kill()
 
