@@ -30,7 +30,7 @@ _SHORT_ESCAPES = dict(
 # Strings that go-yaml leaves bare or in a block, and that some parser, or a tool that trims
 # documents, would change: merge keys, near-numbers, near-times, and unusual line ends.
 _FRAGILE = re.compile(
-    r"\A(?:<<|=|[-+]?0[xob][-+\w]+|[-+]?[.0-9][0-9_]*\.?[0-9_]*(?:[eE][-+]?[0-9]+)?|\n)\Z"
+    r"\A(?:<<|=|[-+]?0[xob][-+\w]+|[-+]?[.0-9][0-9_]*+\.?[0-9_]*+(?:[eE][-+]?[0-9]+)?|\n)\Z"
     r"|\A\d{4}-\d\d?-\d|[\u2028\u2029]|\n\n\Z"
 )
 

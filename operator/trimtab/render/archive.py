@@ -58,8 +58,8 @@ def _unpack(archive: bytes, budget: _Budget) -> dict[str, bytes]:
                 budget.count(member)
                 if member.isdir():
                     continue
-                if member.issparse():
-                    raise ArchiveError(f"{member.name} is a sparse file")
+                if member.issparse() or (member.size and not member.isfile()):
+                    raise ArchiveError(f"{member.name} is not an ordinary file")
                 content = tar.extractfile(member) if member.isfile() else None
                 name = _inner_name(member.name)
                 if name in files and posixpath.basename(name).endswith((".tgz", ".schema.json")):

@@ -37,8 +37,8 @@ def config_digest(values: Mapping[str, Any] | None) -> str:
 
 
 def post_renderers_digest(renderers: Sequence[PostRenderer] | None) -> str:
-    """Digest `spec.postRenderers`; "" if there are none."""
-    if not renderers:
+    """Digest `spec.postRenderers`; "" if it is not set. An empty list is set."""
+    if renderers is None:
         return ""
     return _sha256(gojson.encode([_post_renderer(renderer) for renderer in renderers]))
 
@@ -48,6 +48,12 @@ def common_metadata_digest(metadata: Metadata | None) -> str:
     if metadata is None:
         return ""
     return _sha256(gojson.encode(_struct(metadata.to_dict(), "annotations labels")))
+
+
+def same_post_rendering(a: Sequence[str], b: Sequence[str]) -> bool:
+    """Compare two pairs of the digests above. Set but empty asks for as little as not set."""
+    nothing = ("", post_renderers_digest([]), common_metadata_digest(Metadata()))
+    return all(x == y or (x in nothing and y in nothing) for x, y in zip(a, b, strict=True))
 
 
 def snapshot_digest(record: Mapping[str, Any], oci_digest: str = "") -> str:

@@ -23,7 +23,9 @@ from trimtab.render.chart import Chart
 from trimtab.render.values import Values, scalars
 
 _MAX_MESSAGE = 4000
-_NOISE = re.compile(r"\A(INSTALLATION|UPGRADE) FAILED: |\s*Use --debug flag to render out .*\Z")
+_NOISE = re.compile(
+    r"\A(INSTALLATION|UPGRADE) FAILED: |Use --debug flag to render out invalid YAML"
+)
 _NETWORK_SETTINGS = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR")
 
 

@@ -37,7 +37,7 @@ class PostRendering:
     """The HelmRelease's name, for the origin labels."""
     namespace: str
     """The HelmRelease's namespace, likewise."""
-    renderers: Sequence[PostRenderer] = ()
+    renderers: Sequence[PostRenderer] | None = None
     common_metadata: Metadata | None = None
     strategy: str = "combined"
     """How hooks are post-rendered: `combined` with the rest, `separate`, or `nohooks`."""
@@ -72,7 +72,7 @@ async def post_render(record: Mapping[str, Any], how: PostRendering, values: Val
     size = len(manifest) + sum(len(hook["manifest"]) for hook in changed)
     try:
         groups = await process.off_loop(size, lambda: _read(manifest, changed, how))
-        for number, renderer in enumerate(how.renderers):
+        for number, renderer in enumerate(how.renderers or ()):
             if (spec := renderer.kustomize) and (spec.patches or spec.images):
                 groups = [await _patch(group, spec, number) for group in groups if group]
     except Failure as failure:

@@ -25,6 +25,8 @@ MAX_OUTPUT = 128 * 2**20
 _TURN = 3.0
 """Seconds after which a process, probably waiting for a network, stops counting against cores."""
 _SLOW_PER_CORE = 4
+# Room for the largest Secret, escaped: one that was cut short would not be recognised.
+_MAX_COMPLAINT = 8 * 2**20
 _INLINE_BYTES = 32 * 1024
 
 _ENVIRONMENT = {
@@ -123,7 +125,7 @@ async def run(
         except (OSError, ValueError) as error:
             raise ProcessError(f"{program} could not be started: {error}") from None
         if status := await _finish(process, program, deadline):
-            raise ProcessError(_complaint(program, status, errors.read(2**20)))
+            raise ProcessError(_complaint(program, status, errors.read(_MAX_COMPLAINT)))
         size = os.fstat(output.file.fileno()).st_size
         if size > MAX_OUTPUT:
             raise ProcessError(f"{program} printed more than {MAX_OUTPUT >> 20} MiB")

@@ -5,6 +5,7 @@ A value that a template has otherwise transformed cannot be recognised.
 """
 
 import base64
+import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -15,9 +16,12 @@ MASK = "***"
 
 _SHORT = 6
 """A shorter value is masked only as a whole word: `1` or `app` is part of too many others."""
+_MAX_QUOTES = 500
 _QUOTED = re.compile(r"""(?<![\w\\])([`'"])((?:\\.|(?!\1)[^\\\n]){3,}?)(?:\.\.\.)?\1""")
 # The schema validator groups digits and writes powers of ten its own way.
-_NUMBER_OUT_OF_RANGE = re.compile(r"((?:[mM]inimum|[mM]aximum|multipleOf): got ).*?(?=, want )")
+_NUMBER_OUT_OF_RANGE = re.compile(
+    r"((?:[mM]inimum|[mM]aximum|multipleOf): got ).{0,500}?(?=, want )"
+)
 
 Secret = str | int | float
 
@@ -31,7 +35,8 @@ def redact(text: str, secrets: Iterable[Secret]) -> str:
         text = _NUMBER_OUT_OF_RANGE.sub(rf"\1{MASK}", text)
     spans = [span for form in forms if form in text for span in _occurrences(form, text)]
     everything = "\0".join(forms)
-    spans += [quote.span(2) for quote in _QUOTED.finditer(text) if quote[2] in everything]
+    quotes = itertools.islice(_QUOTED.finditer(text), _MAX_QUOTES)
+    spans += [quote.span(2) for quote in quotes if quote[2] in everything]
     parts: list[str] = []
     position = 0
     for start, end in sorted(spans):

@@ -25,7 +25,7 @@ def test_the_post_renderers_digest_is_fluxs():
     digest = digests.post_renderers_digest(renderers)
 
     assert digest == "sha256:0eee1c1128fc7e072a8d07edcf4c64c3193dba6aeea33ae73359534ed6f65ed1"
-    assert digests.post_renderers_digest([]) == ""
+    assert digests.post_renderers_digest(None) == ""
 
 
 def test_the_common_metadata_digest_is_fluxs():
@@ -35,6 +35,14 @@ def test_the_common_metadata_digest_is_fluxs():
 
     assert digest == "sha256:58b1ed2000e23910a47b0a3a7cdac5890f47752858ed91e9cd1d6efc14778359"
     assert digests.common_metadata_digest(None) == ""
+
+
+def test_empty_post_rendering_is_the_same_as_none():
+    empty = digests.post_renderers_digest([]), digests.common_metadata_digest(Metadata())
+    labelled = "", digests.common_metadata_digest(Metadata(labels={"a": "b"}))
+
+    assert digests.same_post_rendering(empty, ("", ""))
+    assert not digests.same_post_rendering(empty, labelled)
 
 
 def test_the_snapshot_digest_is_fluxs_and_ignores_tests():

@@ -13,6 +13,7 @@ from trimtab.kube.objects import Object, annotations
 from trimtab.releases.prepare import Wanted
 from trimtab.releases.record import Record
 from trimtab.releases.release import Release
+from trimtab.render.digests import same_post_rendering
 from trimtab.render.values import same_values
 from trimtab.runtime.triggers import REQUESTED_AT
 
@@ -52,8 +53,9 @@ def gather(
         moved=bool(wanted and has_moved(settings, status, wanted)),
         same_chart_and_values=bool(wanted and latest and _holds(settings, latest, wanted)),
         same_post_rendering=wanted is not None
-        and wanted.post_rendering
-        == (observed_post_rendering(status) if reported else _noted(latest)),
+        and same_post_rendering(
+            wanted.post_rendering, observed_post_rendering(status) if reported else _noted(latest)
+        ),
         forced=force not in ("", status.get("lastHandledForceAt"), note and note.force),
         unapproved=bool(approval and not approval.covers(latest)),
         changed_since_deployed=bool(wanted and _changed_since_deployed(status, wanted)),

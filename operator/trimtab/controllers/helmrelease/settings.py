@@ -70,7 +70,7 @@ class Settings:
         return PostRendering(
             self.ref.name,
             self.ref.namespace,
-            self.spec.post_renderers,
+            self.spec.post_renderers if "post_renderers" in self.spec.model_fields_set else None,
             self.spec.common_metadata,
             self.spec.post_render_strategy or ("nohooks" if self._helm3 else "combined"),
         )
