@@ -37,5 +37,5 @@ ENV PATH=/opt/trimtab/bin:/usr/local/bin:/usr/bin:/bin \
     HOME=/cache XDG_CACHE_HOME=/cache TMPDIR=/cache \
     LANG=C.UTF-8 MALLOC_ARENA_MAX=2
 USER 65532:65532
-ENTRYPOINT ["tini", "--", "trimtab"]
+ENTRYPOINT ["tini", "-s", "--", "trimtab"]
 CMD ["run"]

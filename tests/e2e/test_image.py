@@ -75,7 +75,8 @@ class Pod:
         [mount] = container["volumeMounts"]
         volumes = {
             mount["mountPath"]: self.cache,
-            "/var/run/secrets/kubernetes.io/serviceaccount": account,
+            # /var/run is a link to /run, which buildah would follow out of the container.
+            "/run/secrets/kubernetes.io/serviceaccount": account,
         }
         fields = {"status.podIP": "127.0.0.1"}
         env = {

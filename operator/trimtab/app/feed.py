@@ -131,7 +131,7 @@ class Feed:
         settings.process.ultimate_exiting_timeout = None
         settings.posting.enabled = False
         settings.persistence.diffbase_storage = _NoDiffs()
-        # Kopf removes this finalizer wherever it sees it, and the default may be another operator's.
+        # Kopf removes this finalizer wherever it sees it. The default may be another operator's.
         settings.persistence.finalizer = "trimtab.dev/never-set"
         settings.scanning.disabled = True
         settings.networking.error_backoffs = _Endless()
