@@ -165,11 +165,16 @@ def from_tenant(kubeconfig: bytes) -> Connection:
         header = None
         if token := user.get("token"):
             header = f"Bearer {token.strip()}"
+            if not header.isprintable():
+                raise _refusal("its token holds a line break or a control character")
         elif user.get("username"):
             pair = f"{user['username']}:{user.get('password', '')}"
             header = "Basic " + base64.b64encode(pair.encode()).decode()
         if not cluster["server"].startswith(("https://", "http://")):
             raise _refusal("its server is not an http or https URL")
+        # Messages name the server.
+        if "@" in cluster["server"].split("/")[2]:
+            raise _refusal("its server's URL holds credentials, which belong to its user")
 
         async def authorization() -> str | None:
             return header

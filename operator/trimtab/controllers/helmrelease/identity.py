@@ -8,7 +8,8 @@ from trimtab.controllers.helmrelease.inputs import Read
 from trimtab.controllers.helmrelease.settings import Settings
 from trimtab.errors import Failure
 from trimtab.kube.client import Kube
-from trimtab.kube.objects import Object, Ref, secret_data
+from trimtab.kube.objects import Object, Ref
+from trimtab.kube.remotes import kubeconfig_in
 from trimtab.releases.history import History
 from trimtab.releases.release import Release
 
@@ -48,13 +49,10 @@ async def _kubeconfig(reference: KubeConfigReference, namespace: str, read: Read
     if reference.secret_ref is None or reference.config_map_ref:
         message = "spec.kubeConfig.configMapRef is not supported: use secretRef"
         raise Failure("UnsupportedField", message, permanent=True)
-    named = f"Secret '{namespace}/{reference.secret_ref.name}'"
-    secret = await read(Ref.to(SECRET, namespace, reference.secret_ref.name))
-    if secret is None:
-        raise KubeconfigGone(_REASON, f"spec.kubeConfig: {named} does not exist")
-    keys = [reference.secret_ref.key] if reference.secret_ref.key else ["value", "value.yaml"]
-    data = secret_data(secret)
-    for key in keys:
-        if key in data:
-            return data[key]
-    raise Failure(_REASON, f"spec.kubeConfig: {named} has no key '{keys[0]}'")
+    named = reference.secret_ref
+    secret = await read(Ref.to(SECRET, namespace, named.name))
+    try:
+        return kubeconfig_in(secret, named.name, named.key)
+    except Failure as failure:
+        error = KubeconfigGone if secret is None else Failure
+        raise error(_REASON, f"spec.kubeConfig: {failure}") from None
