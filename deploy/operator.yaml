@@ -51,6 +51,7 @@ rules:
   resources:
   - clusters
   - composites
+  - extensions
   verbs:
   - get
   - list

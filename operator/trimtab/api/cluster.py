@@ -1,9 +1,20 @@
 """The Cluster kind (trimtab.dev/v1alpha1)."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from pydantic import Field
 
 from trimtab.api.meta import SecretKeyReference, Status
 from trimtab.api.model import Duration, FreeForm, Model
+
+CLUSTER_FINALIZER = "trimtab.dev/cluster"
+ABANDON = "trimtab.dev/abandon"
+
+
+def is_abandoned(cluster: Mapping[str, Any]) -> bool:
+    """Whether deleting this Cluster is to leave the cluster itself untouched."""
+    return bool((cluster["metadata"].get("annotations") or {}).get(ABANDON, "false") != "false")
 
 
 class ClusterKubeConfig(Model):

@@ -7,6 +7,7 @@ from typing import Any
 from trimtab.api import (
     cluster,
     composite,
+    extension,
     helmrelease,
     helmrelease_status,
     kinds,
@@ -169,6 +170,20 @@ DEFINITIONS = (
         cluster.ClusterSpec,
         cluster.ClusterStatus,
         columns=(READY, column("Version", ".status.version"), STATUS, AGE),
+        categories=("trimtab",),
+    ),
+    Definition(
+        kinds.EXTENSION,
+        "An add-on: charts that are installed always, or only while something needs them.",
+        extension.ExtensionSpec,
+        extension.ExtensionStatus,
+        columns=(
+            column("Installed", '.status.conditions[?(@.type=="Installed")].status'),
+            column("Required", '.status.conditions[?(@.type=="RequiredRuntime")].status'),
+            READY,
+            STATUS,
+            AGE,
+        ),
         categories=("trimtab",),
     ),
 )

@@ -12,6 +12,8 @@ CONTROLLERS: dict[str, str] = {
     "helmrelease": "trimtab.controllers.helmrelease",
     "sources": "trimtab.controllers.sources",
     "composite": "trimtab.controllers.composite",
+    "cluster": "trimtab.controllers.cluster",
+    "extension": "trimtab.controllers.extension",
 }
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import orjson
 
+from trimtab.api.cluster import is_abandoned
 from trimtab.api.composite import CompositeSpec
 from trimtab.api.kinds import CLUSTER
 from trimtab.composite.state import Place
@@ -26,8 +27,6 @@ from trimtab.runtime.finalizers import kind_is_going
 from trimtab.runtime.outcomes import Done, Outcome, Wait
 from trimtab.runtime.triggers import REQUESTED_AT
 from trimtab.runtime.turn import Turn
-
-ABANDON = "trimtab.dev/abandon"
 
 
 def applies(turn: Turn, spec: CompositeSpec) -> bool:
@@ -124,8 +123,7 @@ def _way_out(name: str, cluster: Object | None, *, parent_stays: bool) -> Aim | 
         return None if parent_stays else Aim.ABANDON
     if parent_stays and not (cluster and is_terminating(cluster)):
         return Aim.LEAVE
-    abandoned = cluster and annotations(cluster).get(ABANDON, "false") != "false"
-    return Aim.ABANDON if abandoned else Aim.DELETE
+    return Aim.ABANDON if cluster and is_abandoned(cluster) else Aim.DELETE
 
 
 def _at(goal: Goal, name: str, cluster: Object | None) -> Goal:

@@ -1,0 +1,1 @@
+"""Says whether each Cluster can be reached, and keeps it until its children are gone."""

@@ -1,0 +1,110 @@
+"""One pass over a Cluster. It is probed while it is deleted too, since its users go by Ready."""
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+
+from trimtab.api.cluster import ABANDON, CLUSTER_FINALIZER, ClusterSpec, is_abandoned
+from trimtab.api.kinds import SECRET
+from trimtab.controllers.cluster.probe import TIMEOUT, probe
+from trimtab.controllers.cluster.users import users_of
+from trimtab.errors import Failure
+from trimtab.kube.objects import Ref, condition, is_terminating
+from trimtab.kube.remotes import kubeconfig_in
+from trimtab.runtime.finalizers import add_finalizer, has_finalizer, kind_is_going, remove_finalizer
+from trimtab.runtime.outcomes import Done, Outcome, Retry, Stalled, Wait
+from trimtab.runtime.status import Writer
+from trimtab.runtime.turn import Turn
+
+_WRITER = Writer(removable=("Stalled",))
+# A rollout waits for an unready cluster, so its return should be seen soon.
+_REPROBE = 5.0
+# How long its users get to drop what they keep on the hub for an abandoned cluster.
+_ABANDON_GRACE = 10.0
+_USERS_SHOWN = 5
+
+
+@dataclass
+class _Abandoned:
+    since: float = field(default_factory=time.monotonic)
+
+
+async def reconcile(turn: Turn) -> Outcome:
+    if not is_terminating(turn.obj):
+        await add_finalizer(turn, CLUSTER_FINALIZER)
+        return await _report(turn)
+    if not has_finalizer(turn.obj, CLUSTER_FINALIZER):
+        return Done()
+    if not await kind_is_going(turn) and (outcome := await _held(turn)):
+        return outcome
+    await remove_finalizer(turn, CLUSTER_FINALIZER)
+    return Done()
+
+
+async def _held(turn: Turn) -> Outcome | None:
+    """None once the Cluster may go."""
+    try:
+        holders = _listed(await users_of(turn))
+    except Failure as failure:
+        holders, unsure = f"parents that cannot be listed ({failure})", True
+    else:
+        unsure = False
+    if not holders:
+        return None
+    if not is_abandoned(turn.obj):
+        outcome = await _report(
+            turn,
+            f". Deletion waits for the children of {holders}; the annotation {ABANDON} "
+            "ends that wait",
+        )
+        return Retry(at_most=_REPROBE) if unsure else outcome
+    if (left := turn.memo(_Abandoned).since + _ABANDON_GRACE - time.monotonic()) > 0:
+        return Wait(left)
+    message = f"The children of {holders} are left behind"
+    turn.runtime.events.record(turn.obj, "Abandoned", message, warning=True)
+    return None
+
+
+def _listed(users: list[Ref]) -> str:
+    more = len(users) - _USERS_SHOWN
+    return ", ".join(map(str, users[:_USERS_SHOWN])) + (f" and {more} more" if more > 0 else "")
+
+
+async def _report(turn: Turn, remark: str = "") -> Outcome:
+    status = turn.status(_WRITER)
+    status.remove("Stalled")
+    outcome: Outcome
+    try:
+        spec = ClusterSpec.parse(turn.obj.get("spec"))
+        spec.refuse_unknown_fields()
+        if (version := await _probe(turn, spec)) is None:
+            return Done()
+        status.fields["version"] = version
+        ready, reason, message = True, "Reachable", f"Kubernetes {version} is reachable"
+        outcome = Done(spec.interval)
+    except Failure as failure:
+        ready, reason, message = False, failure.reason, failure.message
+        outcome = Stalled() if failure.permanent else Retry(at_most=_REPROBE)
+        if failure.permanent:
+            status.set("Stalled", True, reason, message)
+    status.set("Ready", ready, reason, message + remark)
+    status.fields["observedGeneration"] = status.generation
+    status.answer_request()
+    await status.commit()
+    if reason != (condition(turn.obj, "Ready") or {}).get("reason"):
+        turn.runtime.events.record(turn.obj, reason, message, warning=not ready)
+    return outcome
+
+
+async def _probe(turn: Turn, spec: ClusterSpec) -> str | None:
+    """None if something changed meanwhile, such as the kubeconfig. Another pass follows at once."""
+    named = spec.kube_config.secret_ref
+    secret = await turn.read(Ref.to(SECRET, turn.ref.namespace, named.name))
+    probing = asyncio.create_task(probe(turn.remote(kubeconfig_in(secret, named.name, named.key))))
+    answered = asyncio.Event()
+    probing.add_done_callback(lambda _: answered.set())
+    try:
+        await turn.sleep(answered, TIMEOUT * 2)
+        return probing.result() if probing.done() else None
+    finally:
+        probing.cancel()

@@ -1,0 +1,1 @@
+"""Installs an Extension's charts, the OnDemand ones only while something needs them."""

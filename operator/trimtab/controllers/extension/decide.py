@@ -1,0 +1,98 @@
+"""What the garden and the demand allow. Pure."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum, auto
+
+from trimtab.api.cluster import CLUSTER_FINALIZER
+from trimtab.api.extension import ExtensionChart
+from trimtab.compat.times import parse_timestamp
+from trimtab.kube.objects import Object, condition, is_terminating
+from trimtab.runtime.finalizers import has_finalizer
+
+IDLE_SECONDS = 60.0
+
+
+class Gate(Enum):
+    # The garden is ready, or none is named.
+    OPEN = auto()
+    UNREADY = auto()
+    # It is being deleted, and waits for its Extensions.
+    GOING = auto()
+    MISSING = auto()
+
+
+class Need(Enum):
+    REQUIRED = auto()
+    # There is no verdict on this spec yet.
+    PENDING = auto()
+    UNKNOWN = auto()
+    # Nothing needs it, but something did within the last minute.
+    LAPSING = auto()
+    IDLE = auto()
+
+
+@dataclass(frozen=True)
+class Demand:
+    need: Need
+    message: str = ""
+    # Seconds until what is lapsing is idle.
+    due: float | None = None
+
+
+def gate_of(garden: Object | None) -> tuple[Gate, str]:
+    """The gate of a garden that is named, and what to say after its name."""
+    if garden is None:
+        return Gate.MISSING, "does not exist"
+    if is_terminating(garden):
+        held = has_finalizer(garden, CLUSTER_FINALIZER)
+        return Gate.GOING if held else Gate.MISSING, "is being deleted"
+    if garden["spec"].get("suspend"):
+        return Gate.UNREADY, "is suspended"
+    ready = condition(garden, "Ready") or {}
+    if ready.get("observedGeneration") != garden["metadata"]["generation"]:
+        return Gate.UNREADY, "is not ready: it has not been probed yet"
+    if ready["status"] != "True":
+        return Gate.UNREADY, f"is not ready: {ready['message']}"
+    return Gate.OPEN, ""
+
+
+def demand_of(required: Object | None, generation: int, now: datetime) -> Demand:
+    """The idle minute counts from the stored condition, so a restart does not begin it anew."""
+    if required is None or required.get("observedGeneration", generation) != generation:
+        return Demand(Need.PENDING, "looking for objects that need it")
+    if required["status"] != "False":
+        need = Need.REQUIRED if required["status"] == "True" else Need.UNKNOWN
+        return Demand(need, required["message"])
+    since = parse_timestamp(required["lastTransitionTime"]) or now
+    left = IDLE_SECONDS - (now - since).total_seconds()
+    return Demand(Need.LAPSING, due=left) if left > 0 else Demand(Need.IDLE)
+
+
+def wanted_charts(
+    charts: Sequence[ExtensionChart], need: Need, installed: Collection[str]
+) -> list[str]:
+    """Only REQUIRED installs an OnDemand chart, and only IDLE removes one."""
+    return [
+        chart.name
+        for chart in charts
+        if chart.policy == "Always"
+        or need is Need.REQUIRED
+        or (need is not Need.IDLE and chart.name in installed)
+    ]
+
+
+def gated_charts(charts: Sequence[ExtensionChart], wanted: Collection[str]) -> set[str]:
+    """The charts that are not written while the garden is unready.
+
+    Its readiness may depend on the OnDemand runtime charts, and so on what those wait for.
+    """
+    runtime = {c.name: c for c in charts if c.cluster == "Runtime" and c.name in wanted}
+    gated = {chart.name for chart in charts}
+    exempt = [name for name, chart in runtime.items() if chart.policy == "OnDemand"]
+    while exempt:
+        if (name := exempt.pop()) in gated and name in runtime:
+            gated.remove(name)
+            exempt += runtime[name].depends_on
+    return gated

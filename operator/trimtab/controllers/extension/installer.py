@@ -1,0 +1,267 @@
+"""One pass of the installer over an Extension.
+
+RequiredRuntime may be old, as after a restart. It is enough to install a chart, but whatever is
+uninstalled for lack of demand goes only after this very pass has asked the server.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import partial
+
+from trimtab.api.cluster import is_abandoned
+from trimtab.api.extension import ExtensionSpec
+from trimtab.api.kinds import CLUSTER, HELM_RELEASE
+from trimtab.composite.ledger import Ledger
+from trimtab.controllers.extension import charts
+from trimtab.controllers.extension.census import Census, first_match
+from trimtab.controllers.extension.decide import (
+    Demand,
+    Gate,
+    Need,
+    demand_of,
+    gate_of,
+    gated_charts,
+    wanted_charts,
+)
+from trimtab.controllers.extension.demand import REQUIRED
+from trimtab.controllers.extension.status import Verdict, publish, unfinished, with_failures
+from trimtab.errors import Failure
+from trimtab.graph.plan import Plan
+from trimtab.graph.report import Report
+from trimtab.graph.site import Account, Site
+from trimtab.graph.stack import Stack
+from trimtab.kube.objects import Object, Ref, condition, is_terminating, labels
+from trimtab.runtime.finalizers import add_finalizer, has_finalizer, kind_is_going, remove_finalizer
+from trimtab.runtime.outcomes import Done, Outcome, Retry, Stalled, Wait
+from trimtab.runtime.status import check_handed_over
+from trimtab.runtime.triggers import intent
+from trimtab.runtime.turn import Turn
+
+FINALIZER = "trimtab.dev/extension"
+_INTERVAL = 600.0
+_REQUEUE = 10.0
+
+
+def aspect(extension: Object) -> object:
+    return intent(extension), condition(extension, REQUIRED)
+
+
+def _garden_aspect(garden: Object) -> object:
+    return gate_of(garden), is_abandoned(garden), garden["spec"]["kubeConfig"]
+
+
+@dataclass
+class _Compiled:
+    """The graph does its work again for each new plan, so one is kept while it holds."""
+
+    basis: tuple[int, charts.Setting] | None = None
+    plan: Plan | None = None
+
+
+async def reconcile(turn: Turn) -> Outcome:
+    deleted = is_terminating(turn.obj)
+    if deleted and not has_finalizer(turn.obj, FINALIZER):
+        return Done()
+    if deleted and await kind_is_going(turn):
+        await remove_finalizer(turn, FINALIZER)
+        return Done()
+    try:
+        return await _Pass(turn).run()
+    except Failure as failure:
+        turn.hold_all()
+        reason = "DeleteFailed" if deleted else "ReconcileFailed"
+        stalled = failure.reason if failure.permanent else None
+        await publish(turn, Verdict(False, reason, failure.message, stalled=stalled))
+        return Stalled() if stalled else Retry(at_most=_REQUEUE)
+
+
+class _Pass:
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
+        self._namespace = turn.runtime.options.namespace
+        self._spec = ExtensionSpec.parse(turn.obj.get("spec"))
+        self._stack = turn.hold(Stack, self._new_stack)
+        self._ledger = self._stack.ledger
+        self._ledger.see(turn.obj)
+        self._garden: Object | None = None
+        self._gate, self._obstacle = Gate.OPEN, ""
+
+    def _new_stack(self) -> Stack:
+        # The children are written as the operator. An account that may write HelmReleases in the
+        # operator's namespace could act as any other account there.
+        turn = self._turn
+        ledger = Ledger(turn.kube, turn.obj, turn.cache.refresh)
+        return Stack(ledger, Site(turn.kube, Account(self._namespace)), turn.waker())
+
+    async def run(self) -> Outcome:
+        await self._read_garden()
+        if is_terminating(self._turn.obj):
+            return await self._leave()
+        self._check_namespace()
+        if self._gate is Gate.GOING:
+            return await self._leave()
+        charts.check(self._spec)
+        check_handed_over(self._turn.obj)
+        if self._gate is Gate.MISSING:
+            await publish(self._turn, Verdict(False, "NoGardenFound", self._obstacle))
+            return Done(_INTERVAL)
+        await add_finalizer(self._turn, FINALIZER)
+        return await self._install()
+
+    async def _read_garden(self) -> None:
+        if self._spec.garden:
+            ref = Ref.to(CLUSTER, self._namespace, self._spec.garden)
+            self._garden = await self._turn.read(ref, aspect=_garden_aspect)
+            self._gate, state = gate_of(self._garden)
+            if self._gate is Gate.GOING and await kind_is_going(self._turn, CLUSTER):
+                self._gate = Gate.MISSING
+            self._obstacle = f"the garden {ref} {state}"
+
+    def _check_namespace(self) -> None:
+        """Installing here would prune the releases over there."""
+        recorded = {spot.scope.namespace for spot in self._ledger.record.spots}
+        if elsewhere := recorded - {self._namespace}:
+            raise Failure(
+                "WrongNamespace",
+                f"its charts belong to an operator in namespace {min(elsewhere)}, and this one "
+                f"runs with --namespace={self._namespace}, so nothing is changed",
+                permanent=True,
+            )
+
+    async def _install(self) -> Outcome:
+        demand, installed = self._stored_demand(), await self._installed_on_demand()
+        if demand.need is Need.IDLE and installed:
+            demand = await self._live_demand()
+        wanted = wanted_charts(self._spec.charts, demand.need, installed)
+        report = await self._converge(wanted)
+        await publish(self._turn, self._verdict(report, demand, wanted), report)
+        requeue = self._gate is Gate.UNREADY or demand.need is Need.UNKNOWN
+        return _next_pass(report.due, demand.due, _REQUEUE if requeue else None)
+
+    def _verdict(self, report: Report, demand: Demand, wanted: list[str]) -> Verdict:
+        if self._gate is Gate.UNREADY:
+            return Verdict(False, "ReconcileFailed", self._obstacle)
+        if not report.ready:
+            return unfinished(report, "ReconcileFailed")
+        on_demand = [chart.name for chart in self._spec.charts if chart.policy == "OnDemand"]
+        if on_demand and demand.need is Need.PENDING:
+            return Verdict(None, "Progressing", demand.message)
+        message = f"Installed: {', '.join(wanted) or 'no chart'}"
+        if absent := [name for name in on_demand if name not in wanted]:
+            message += f". On demand: {', '.join(absent)}"
+        blind = on_demand and demand.need is Need.UNKNOWN
+        caveat = ("ListFailed", demand.message) if blind else None
+        return Verdict(True, "ReconcileSuccessful", message, caveat)
+
+    async def _leave(self) -> Outcome:
+        """The Extension or its garden is being deleted."""
+        if self._ledger.record.spots:
+            demand = self._stored_demand()
+            if demand.need in (Need.LAPSING, Need.IDLE):
+                demand = await self._live_demand()
+            if demand.need is not Need.IDLE:
+                return await self._stay(demand)
+        report = await with_failures(self._turn, await self._stack.remove(self._turn.obj))
+        if not report.ready:
+            await self._spare_abandoned(report)
+            await publish(self._turn, unfinished(report, "DeleteFailed"), report)
+            return _next_pass(report.due)
+        await publish(self._turn, Verdict(False, "DeleteSuccessful", "All charts are uninstalled"))
+        await self._ledger.settle(left=self._ledger.record.clusters)
+        if is_terminating(self._turn.obj):
+            await remove_finalizer(self._turn, FINALIZER)
+        return Done(_INTERVAL)
+
+    async def _stay(self, demand: Demand) -> Outcome:
+        """Every chart stays while it may be needed, since any of them may own the CRDs."""
+        self._turn.hold_all()
+        report = None
+        if demand.need is Need.REQUIRED and self._gate is not Gate.MISSING:
+            # The objects may have finalizers that only a working chart can take off.
+            self._check_namespace()
+            charts.check(self._spec)
+            report = await self._converge([chart.name for chart in self._spec.charts])
+        if demand.need is Need.REQUIRED:
+            message = f"Nothing is uninstalled while {demand.message}"
+            verdict = Verdict(True, "InstalledInRuntime", message)
+            if report and not report.ready and self._gate is Gate.OPEN:
+                trouble = unfinished(report, "ReconcileFailed")
+                verdict = replace(verdict, caveat=(trouble.reason, trouble.message))
+        elif demand.need is Need.UNKNOWN:
+            verdict = Verdict(False, "DeleteFailed", f"It may still be required: {demand.message}")
+        else:
+            verdict = Verdict(None, "Progressing", demand.message)
+        await publish(self._turn, verdict, report)
+        return _next_pass(report.due if report else None, _REQUEUE)
+
+    async def _converge(self, wanted: list[str]) -> Report:
+        # The garden's finalizer waits for whoever has it in their record.
+        garden = self._spec.garden or ""
+        await self._ledger.cover((), garden)
+        await self._ledger.settle(left=self._ledger.record.clusters - {garden})
+        gated = () if self._gate is Gate.OPEN else gated_charts(self._spec.charts, wanted)
+        report = await self._stack.converge(
+            self._plan(),
+            self._turn.obj,
+            inputs={"wanted": wanted},
+            held={id_ for name in gated for id_ in charts.ids_of(name)},
+        )
+        return await with_failures(self._turn, report)
+
+    def _plan(self) -> Plan:
+        turn, compiled = self._turn, self._turn.memo(_Compiled)
+        # The children must be in the Extension's shard, or nobody might reconcile them.
+        selected = re.findall(r"[\w./-]+", turn.runtime.options.watch_label_selector)
+        setting = charts.Setting(
+            turn.ref.name,
+            self._namespace,
+            {key: value for key, value in labels(turn.obj).items() if key in selected},
+            self._garden["spec"]["kubeConfig"] if self._garden else None,
+        )
+        basis = turn.obj["metadata"]["generation"], setting
+        if compiled.plan is None or compiled.basis != basis:
+            compiled.plan, compiled.basis = charts.compile_charts(self._spec, setting), basis
+        return compiled.plan
+
+    def _stored_demand(self) -> Demand:
+        obj = self._turn.obj
+        return demand_of(condition(obj, REQUIRED), obj["metadata"]["generation"], datetime.now(UTC))
+
+    async def _live_demand(self) -> Demand:
+        counts = map(partial(Census, self._turn.runtime, self._spec), self._spec.resources)
+        try:
+            async with self._turn.parked():
+                match = await first_match(counts)
+        except Failure as failure:
+            return Demand(Need.UNKNOWN, failure.message)
+        if match:
+            return Demand(Need.REQUIRED, f"{match} needs it", due=_REQUEUE)
+        return Demand(Need.IDLE)
+
+    async def _installed_on_demand(self) -> set[str]:
+        """Read from the server: a release that a cache lacks would be pruned."""
+        installed = set()
+        for chart in self._spec.charts:
+            if chart.policy == "OnDemand":
+                name = charts.object_name(self._turn.ref.name, chart)
+                ref = Ref.to(HELM_RELEASE, self._namespace, name)
+                release = await self._turn.kube.get(ref, metadata_only=True)
+                if release and not is_terminating(release):
+                    installed.add(chart.name)
+        return installed
+
+    async def _spare_abandoned(self, report: Report) -> None:
+        """A suspended release goes without an uninstall, which a dead garden cannot take."""
+        if self._gate is not Gate.GOING or not is_abandoned(self._garden or {}):
+            return
+        for ref in (entry.ref for entry in report.entries if entry.ref):
+            release = await self._turn.kube.get(ref) if ref.is_a(HELM_RELEASE) else None
+            spec = release["spec"] if release and is_terminating(release) else {}
+            if spec.get("kubeConfig") and not spec.get("suspend"):
+                await self._turn.kube.patch(ref, {"spec": {"suspend": True}})
+
+
+def _next_pass(*due: float | None) -> Outcome:
+    soonest = min((seconds for seconds in due if seconds is not None), default=_INTERVAL)
+    return Wait(soonest) if soonest < _INTERVAL else Done(_INTERVAL)

@@ -1,0 +1,89 @@
+"""The installer's part of an Extension's status: Installed, and Ready, which follows from it."""
+
+from dataclasses import dataclass, replace
+
+from trimtab.controllers.extension.charts import chart_of
+from trimtab.controllers.extension.demand import REQUIRED
+from trimtab.graph.report import Entry, Report, State
+from trimtab.graph.rollup import roll_up
+from trimtab.kube.objects import condition, is_terminating
+from trimtab.runtime.status import Writer
+from trimtab.runtime.turn import Turn
+
+_WRITER = Writer(foreign=(REQUIRED,), removable=("Reconciling", "Stalled"))
+# Why a release is not ready while it only waits for its turn.
+_WAITING = {"SourceNotReady", "DependantNotDeleted"}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The condition Installed."""
+
+    installed: bool | None
+    reason: str
+    message: str
+    # Why it is not Ready although it is installed, as a reason and a message.
+    caveat: tuple[str, str] | None = None
+    # The reason why nothing will change until the user changes something.
+    stalled: str | None = None
+
+
+async def with_failures(turn: Turn, report: Report) -> Report:
+    """The report by chart name, in which a child that says it has failed counts as failed.
+
+    To the graph, a source or release that will be tried again is still in progress.
+    """
+
+    async def judged(entry: Entry) -> Entry:
+        entry = replace(entry, child=chart_of(entry.child))
+        if entry.ref is None or entry.state not in (State.NOT_READY, State.MODIFIED):
+            return entry
+        if (child := await turn.read(entry.ref)) is None:
+            return entry
+        ready = condition(child, "Ready") or {}
+        current = ready.get("observedGeneration") == child["metadata"]["generation"]
+        if not current or ready["status"] != "False" or ready["reason"] in _WAITING:
+            return entry
+        if is_terminating(child) and ready["reason"] != "UninstallFailed":
+            return entry
+        message = f"{entry.ref}: {ready['message']}"
+        return replace(entry, state=State.ERR_APPLIED, message=message, failed=True)
+
+    return replace(report, entries=[await judged(entry) for entry in report.entries])
+
+
+def unfinished(report: Report, failed_reason: str) -> Verdict:
+    """The verdict on a report that is not ready."""
+    worst = min(report.entries, key=lambda entry: (entry.state is State.PENDING, entry.state))
+    message = f"chart {worst.child}: {worst.message}" if worst.child else worst.message
+    if worst.state is not State.ERR_APPLIED:
+        return Verdict(None, "Progressing", message)
+    refusal = report.rejection or report.refusal
+    return Verdict(False, failed_reason, message, stalled=refusal.reason if refusal else None)
+
+
+async def publish(turn: Turn, verdict: Verdict, report: Report | None = None) -> None:
+    status = turn.status(_WRITER)
+    status.set("Installed", verdict.installed, verdict.reason, verdict.message)
+    if verdict.caveat:
+        status.set("Ready", False, *verdict.caveat)
+    else:
+        status.set("Ready", verdict.installed, verdict.reason, verdict.message)
+    status.remove("Reconciling", "Stalled")
+    if verdict.stalled:
+        status.set("Stalled", True, verdict.stalled, verdict.message)
+    elif verdict.installed is None:
+        status.set("Reconciling", True, verdict.reason, verdict.message)
+    status.fields.pop("summary", None)
+    if report is not None:
+        status.fields["summary"] = roll_up({"": report}).summary
+    status.fields["observedGeneration"] = status.generation
+    if verdict.installed is not None:
+        status.answer_request()
+    await status.commit()
+
+    before = condition(turn.obj, "Installed") or {}
+    news = (verdict.reason, verdict.message) != (before.get("reason"), before.get("message"))
+    if news and verdict.installed is not None:
+        warning = verdict.reason not in ("ReconcileSuccessful", "DeleteSuccessful")
+        turn.runtime.events.record(turn.obj, verdict.reason, verdict.message, warning=warning)
