@@ -153,8 +153,7 @@ def replace_values(files: Files, available: Files, paths: list[str], optional: b
         elif not optional:
             message = f"no values file found at path '{path}'"
             raise Failure("ValuesFilesError", message, permanent=True)
-    # As in Flux, files that hold nothing leave the defaults alone.
-    if merged:
+    if paths:
         files["values.yaml"] = goemit.dump(merged).encode()
     return used
 

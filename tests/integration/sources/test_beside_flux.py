@@ -5,7 +5,7 @@ import hashlib
 import pytest
 import yaml
 
-from tests.support.charts import chart
+from tests.support.charts import CONFIG_MAP, chart, chart_files
 from tests.support.cluster import start_cluster
 from tests.support.manifests import SOURCE_API, helm_release, manifest, oci_repository
 from tests.support.websites import files
@@ -81,3 +81,33 @@ def test_a_release_follows_another_controllers_artifact(cluster, ns, website, ki
     served["2.0.0"] = genuine
     runs("2.0.0")
     assert all(request.path in ("/1.0.0", "/2.0.0") for request in site.requests)
+
+
+@pytest.mark.parametrize("api_version", ["v1", "v2"])
+def test_dependencies_that_flux_packed_under_their_aliases_render(
+    cluster, ns, website, api_version
+):
+    dependencies = [
+        {"name": "db", "version": "1.0.0", "alias": alias, "condition": f"{alias}.enabled"}
+        for alias in ("primary", "replica")
+    ]
+    template = CONFIG_MAP.replace(".Release.Name", ".Chart.Name")
+    content = {
+        f"charts/{alias}/{path}": data
+        for alias in ("primary", "replica")
+        for path, data in chart_files({"templates/cm.yaml": template}, name=alias).items()
+    }
+    listed = {"dependencies": dependencies}
+    if api_version == "v1":
+        packed = chart(content | {"requirements.yaml": listed}, apiVersion="v1")
+    else:
+        packed = chart(content, **listed)
+    source = cluster.apply(manifest(SOURCE_API, "ExternalArtifact", "app", spec={}), ns)
+    publish(cluster, source, website(lambda _: packed).url, packed, "1.0.0")
+    values = {"primary": {"enabled": True}, "replica": {"enabled": False}}
+    cluster.apply(
+        helm_release(chartRef={"kind": "ExternalArtifact", "name": "app"}, values=values), ns
+    )
+    cluster.wait_ready("HelmRelease", ns, "app")
+    assert '"enabled":true' in cluster.get("ConfigMap", ns, "primary")["data"]["values"]
+    assert cluster.find("ConfigMap", ns, "replica") is None

@@ -179,6 +179,9 @@ def test_values_files_replace_the_defaults_and_mark_the_version(cluster, ns, cha
     assert yaml.safe_load(content["app/values.yaml"]) == {"db": {"host": "b", "port": 1}}
     assert yaml.safe_load(content["app/Chart.yaml"])["version"] == "1.0.0+2"
 
+    none = helm_chart(valuesFiles=["absent.yaml"], ignoreMissingValuesFiles=True)
+    assert yaml.safe_load(files_in(ready(cluster, ns, none))["app/values.yaml"]) == {}
+
 
 def test_a_large_index_is_read_in_a_worker_with_the_same_results(cluster, ns, charts):
     charts.add(chart())

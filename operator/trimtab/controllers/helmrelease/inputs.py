@@ -10,6 +10,7 @@ from trimtab.controllers.helmrelease.settings import Settings
 from trimtab.errors import Failure
 from trimtab.kube.objects import Object, Ref, condition, secret_data
 from trimtab.releases.prepare import Wanted
+from trimtab.render.aliases import with_aliases_resolved
 from trimtab.render.chart import Chart, open_chart, with_revision
 from trimtab.render.process import off_loop
 from trimtab.render.values import Values, compose
@@ -75,6 +76,7 @@ async def load_chart(
     """The chart, and its digest in the registry if it came from one."""
     digest, revision = artifact.get("digest", ""), artifact.get("revision", "")
     chart = await open_chart(await store.fetch(artifact.get("url", ""), digest), digest)
+    chart = await with_aliases_resolved(chart, store)
     if ref.is_a(kinds.HELM_CHART) or ":" not in revision:
         return chart, ""
     tracked = "DisableChartDigestTracking" not in settings.options.feature_gates
