@@ -132,7 +132,14 @@ class Charts:
     async def from_tree(self, source: Blob, path: str, recipe: Recipe, locate: Locate) -> Chart:
         """The chart at a path of a source's artifact, whose values files lie anywhere in that."""
         await self.identity_in(source, path)
-        return await self.from_folder(await self._tree(source), path, recipe, locate)
+        tree = await self._tree(source)
+
+        async def locate_and_keep(url: str) -> Repository | OciRepository:
+            # Slow dependencies must not leave the files unused for long enough to be collected.
+            touch(tree)
+            return await locate(url)
+
+        return await self.from_folder(tree, path, recipe, locate_and_keep)
 
     async def from_folder(self, tree: Path, path: str, recipe: Recipe, locate: Locate) -> Chart:
         """The same from unpacked files, which must not change while this object lives."""
@@ -154,7 +161,6 @@ class Charts:
                     fetched[dependency] = await self._dependency(dependency, locate, since)
 
         async def build() -> Chart:
-            tree = await self._tree(source)
             stored = {dependency: self._store.path(b.digest) for dependency, b in fetched.items()}
             async with self._building:
                 files = await asyncio.to_thread(

@@ -175,8 +175,10 @@ class PassAttempt(Attempt):
             if ref.is_a(controller.cache.kind) and controller.cache.get(ref):
                 if _trouble(source):
                     raise Failure(reason, f"{_named(source)} lost its artifact: {_trouble(source)}")
-                wake = self.turn.waker()
-                self.turn.hold(wake, partial(store.when_published, blob.digest, wake))
+                wake = self._turn.waker()
+                self._turn.hold(
+                    wake, partial(self.fetchers.store.when_published, blob.digest, wake)
+                )
                 controller.queue.trigger(ref)
                 raise Pending
         # It belongs to another shard.
