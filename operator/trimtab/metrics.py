@@ -58,6 +58,13 @@ RELEASE_ACTIONS = _counter(
 DRIFT_CORRECTIONS = _counter(
     "trimtab_drift_corrections_total", "Objects that were put back as their release has them."
 )
+SHADOW_ACTION = _gauge(
+    "trimtab_shadow_action",
+    "Under --shadow, 1 for what would be done with a HelmRelease.",
+    "exported_namespace",
+    "name",
+    "action",
+)
 RENDER_TIME = _seconds("trimtab_render_duration_seconds", "How long Helm took to render a chart.")
 DROPPED_NOTIFICATIONS = _counter(
     "trimtab_notifications_dropped_total", "Events that the receiver at --events-addr never got."

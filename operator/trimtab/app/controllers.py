@@ -1,7 +1,7 @@
 """The controllers that `--controllers` can name."""
 
 import importlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -15,8 +15,16 @@ CONTROLLERS: dict[str, str] = {
     "cluster": "trimtab.controllers.cluster",
     "extension": "trimtab.controllers.extension",
 }
+# The controller that stands in for all of them under --shadow.
+SHADOW = "shadow"
 
 
 def set_up(runtime: "Runtime", names: Iterable[str]) -> None:
     for name in names:
         importlib.import_module(f"{CONTROLLERS[name]}.handlers").setup(runtime)
+
+
+def set_up_shadow(runtime: "Runtime", names: Collection[str]) -> None:
+    from trimtab.planning import shadow
+
+    shadow.setup(runtime, SHADOW, names)

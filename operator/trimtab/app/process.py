@@ -57,7 +57,10 @@ class _Process:
             )
             self._runtime.kube.transport.before_write = self._lease.fence
         self._notifier = Notifier(settings.events_addr) if settings.events_addr else None
-        controllers.set_up(self._runtime, settings.controllers)
+        if settings.shadow:
+            controllers.set_up_shadow(self._runtime, settings.controllers)
+        else:
+            controllers.set_up(self._runtime, settings.controllers)
         self._feed = Feed(self._runtime, after_start=self._take_signals)
         self._removal: Removal | None = None
         if settings.removal_binding:
@@ -102,7 +105,7 @@ class _Process:
         await check_cluster(runtime)
         log.info(
             "Running %s on %s",
-            ", ".join(self._settings.controllers),
+            "in shadow mode" if self._settings.shadow else ", ".join(self._settings.controllers),
             runtime.kube.transport.connection.server,
         )
         # What is imported stays for good, so the collector need not walk it again and again.

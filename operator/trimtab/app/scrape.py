@@ -6,6 +6,7 @@ from prometheus_client import generate_latest
 
 from trimtab import metrics
 from trimtab.api.kinds import HELM_RELEASE, HELM_REPOSITORY, Kind
+from trimtab.app.controllers import SHADOW
 from trimtab.kube.objects import Object, condition
 from trimtab.runtime.manager import Runtime
 
@@ -13,11 +14,11 @@ from trimtab.runtime.manager import Runtime
 def page(runtime: Runtime) -> Iterator[str]:
     """In pieces, between which other work may go on."""
     yield generate_latest(metrics.REGISTRY).decode()
-    # A standby has the same caches, but would make every object count twice.
+    # A standby has the same caches, and so has a shadow, but would make every object count twice.
     if not runtime.working:
         return
     # A kind may have several controllers. The first is the one that the kind is for.
-    first = {each.cache.kind: each for each in reversed(runtime.controllers)}
+    first = {each.cache.kind: each for each in reversed(runtime.controllers) if each.name != SHADOW}
     yield metrics.Durations.HEAD
     for controller in first.values():
         for ref, durations in controller.durations():

@@ -38,3 +38,4 @@ class Settings:
     enable_leader_election: bool
     leader_election_id: str
     removal_binding: str
+    shadow: bool

@@ -13,8 +13,10 @@ if TYPE_CHECKING:
 # Each is the click command `command` in the module of its name. A module imports what is heavy
 # inside its functions, so that its own help and completion are quick too.
 COMMANDS = {
+    "approve": "Show an upgrade that is held, and release it.",
     "completion": "Print the shell completion script.",
     "crds": "Print the CustomResourceDefinitions.",
+    "plan": "Show what a change would do, and write nothing.",
     "run": "Run the operator.",
     "sandbox": "Run a local cluster with the operator, until Ctrl-C.",
     "status": "Show releases, Composites and Extensions as a tree.",

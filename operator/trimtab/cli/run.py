@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import re
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -113,6 +113,37 @@ def _limit(name: str, field: str, meaning: str) -> Decorator:
     )
 
 
+def conduct_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """The flags that decide what is done with an object, which a plan must know too."""
+    flags = (
+        _flag(
+            "--default-service-account",
+            _name,
+            "NAME",
+            "",
+            "The account to act as for an object that names none.",
+        ),
+        _switch("--no-cross-namespace-refs", False, "Refuse references to other namespaces."),
+        _switch("--no-remote-schemas", False, "Refuse charts whose values schema refers to a URL."),
+        _flag(
+            "--feature-gates",
+            _gates,
+            "GATE=BOOL,...",
+            (),
+            f"Any of: {', '.join(FEATURE_GATES)}.",
+            multiple=True,
+        ),
+    )
+    for flag in reversed(flags):
+        command = flag(command)
+    return command
+
+
+def gates_on(given: Iterable[dict[str, bool]]) -> frozenset[str]:
+    gates = {name: on for each in given for name, on in each.items()}
+    return frozenset(name for name, on in gates.items() if on)
+
+
 @click.command("run")
 @_flag("--controllers", _controllers, "NAMES", None, f"Run only some of: {', '.join(CONTROLLERS)}.")
 @_flag("--namespace", _name, "NAME", None, "The operator's own namespace: the Pod's, else default.")
@@ -129,23 +160,8 @@ def _limit(name: str, field: str, meaning: str) -> Decorator:
     None,
     "The Lease's name. By default each shard and choice of controllers has its own.",
 )
-@_flag(
-    "--default-service-account",
-    _name,
-    "NAME",
-    "",
-    "The account to act as for an object that names none.",
-)
-@_switch("--no-cross-namespace-refs", False, "Refuse references to other namespaces.")
-@_switch("--no-remote-schemas", False, "Refuse charts whose values schema refers to a URL.")
-@_flag(
-    "--feature-gates",
-    _gates,
-    "GATE=BOOL,...",
-    (),
-    f"Any of: {', '.join(FEATURE_GATES)}.",
-    multiple=True,
-)
+@conduct_flags
+@_switch("--shadow", False, "Write nothing: log and export what would be done with each release.")
 @_flag(
     "--requeue-dependency",
     _duration,
@@ -221,8 +237,10 @@ def _settings(flags: dict[str, Any]) -> Settings:
     if flags["min_retry_delay"] > flags["max_retry_delay"]:
         raise click.UsageError("--min-retry-delay is longer than --max-retry-delay")
     storage: Address = flags["storage_addr"]
-    gates = {name: on for given in flags["feature_gates"] for name, on in given.items()}
-    flags["feature_gates"] = frozenset(name for name, on in gates.items() if on)
+    flags["feature_gates"] = gates_on(flags["feature_gates"])
+    if flags["shadow"]:
+        # Each of these writes, and the chart sets them.
+        flags |= {"enable_leader_election": False, "removal_binding": "", "events_addr": ""}
     defaults = {
         "controllers": tuple(CONTROLLERS),
         "namespace": pod_namespace(),

@@ -1,6 +1,7 @@
 """How two states of one object differ, field by field."""
 
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -19,6 +20,10 @@ class Difference:
     old: Any = field(default=None, repr=False)
     new: Any = field(default=None, repr=False)
 
+    @property
+    def keys(self) -> list[str]:
+        return [key.replace("~1", "/").replace("~0", "~") for key in self.path.split("/")[1:]]
+
     def as_patch(self) -> Object:
         step = {"op": self.op, "path": self.path}
         return step if self.op == "remove" else {**step, "value": self.new}
@@ -27,6 +32,24 @@ class Difference:
 def differences(live: Object, wanted: Object, ignore: Iterable[str] = ()) -> list[Difference]:
     """From live to wanted, apart from status, the server's own metadata and ignored pointers."""
     return list(_compare(_comparable(live), _comparable(wanted), "", frozenset(ignore)))
+
+
+def patched(obj: Object, changes: Iterable[Difference]) -> Object:
+    """A copy of the object with these differences applied."""
+    result = deepcopy(obj)
+    for change in changes:
+        *way, last = change.keys
+        parent: Any = result
+        for key in way:
+            parent = parent[int(key) if isinstance(parent, list) else key]
+        if change.op == "remove":
+            del parent[int(last) if isinstance(parent, list) else last]
+        elif isinstance(parent, list):
+            index = len(parent) if last == "-" else int(last)
+            parent[index : index + (change.op == "replace")] = [change.new]
+        else:
+            parent[last] = change.new
+    return result
 
 
 def _comparable(obj: Object) -> Object:

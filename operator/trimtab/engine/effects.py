@@ -43,9 +43,9 @@ def effect_of(step: Step) -> Effect | None:
     return Effect("change", step.ref, before, wanted, _UNCHECKED) if changed else None
 
 
-def tally(effects: Iterable[Effect], hooks: int = 0) -> str:
+def tally(verbs: Iterable[Verb], hooks: int = 0) -> str:
     """As in "1 to create, 2 to change, 1 hook to run"."""
-    counts = Counter(effect.verb for effect in effects)
+    counts = Counter(verbs)
     parts = [f"{counts[verb]} to {verb}" for verb in VERBS if counts[verb]]
     running = [f"{hooks} hook{'s' * (hooks > 1)} to run"] if hooks else []
     return ", ".join((parts or ["no object changes"]) + running)

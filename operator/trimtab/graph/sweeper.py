@@ -65,7 +65,7 @@ class Sweeper:
     ) -> None:
         self.needed = None
         try:
-            policy = partial(_policy, spec)
+            policy = partial(policy_for, spec)
             verdicts = await judge(self._families, wanted, uids, final=final, policy=policy)
             if not write and (pending := [*verdicts.delete, *verdicts.release]):
                 report.entries += [_entry(m, State.OUT_OF_SYNC, HELD) for m in pending]
@@ -103,7 +103,7 @@ class Sweeper:
             self._following[key] = watches.subscribe(member.ref, lambda change: wake())
 
 
-def _policy(spec: CompositeSpec | None, role: Role) -> str:
+def policy_for(spec: CompositeSpec | None, role: Role) -> str:
     """The more cautious of the policy that a child was applied with, and the spec's."""
     if spec is None:
         return role.prune

@@ -94,27 +94,31 @@ async def _rest(turn: Turn, spec: CompositeSpec, failure: Failure | None) -> Out
 
 
 async def _crd_plan(turn: Turn, plan: Plan, defines: Defines) -> Plan:
-    generated, spec = turn.memo(_Generated), plan.spec
+    generated, live = turn.memo(_Generated), await _live_crd(turn, plan.spec)
+    check_definable(turn.ref, plan.spec, live)
+    if generated.plan is None or generated.source is not plan:
+        generated.plan, generated.source = plan_for_crd(plan.spec, defines, live), plan
+    return generated.plan
+
+
+def check_definable(blueprint: Ref, spec: CompositeSpec, live: Object | None) -> None:
     for field, given in (("clusters", spec.clusters is not None), ("inputs", bool(spec.inputs))):
         if given:
             raise Rejected("InvalidSpec", field, "it cannot be combined with defines")
-    live = await _live_crd(turn, spec)
-    if live and not _is_ours(turn, live):
+    if live and not Marks(blueprint, FIELD_MANAGER).are_on(live):
         name = live["metadata"]["name"]
         raise Failure(
             "OwnedByAnother", f"defines: the CRD {name} exists, and is not this blueprint's"
         )
-    if generated.plan is None or generated.source is not plan:
-        crd = crd_of(defines)
-        if live:
-            check_additive(live, crd)
-        child = {"id": "definition", "template": literal(crd)}
-        only_crd = CompositeSpec(interval=spec.interval, timeout=spec.timeout)
-        generated.plan = compile_plan(
-            only_crd.model_copy(update={"children": [Child.parse(child)]})
-        )
-        generated.source = plan
-    return generated.plan
+
+
+def plan_for_crd(spec: CompositeSpec, defines: Defines, live: Object | None) -> Plan:
+    crd = crd_of(defines)
+    if live:
+        check_additive(live, crd)
+    child = {"id": "definition", "template": literal(crd)}
+    only_crd = CompositeSpec(interval=spec.interval, timeout=spec.timeout)
+    return compile_plan(only_crd.model_copy(update={"children": [Child.parse(child)]}))
 
 
 async def _live_crd(turn: Turn, spec: CompositeSpec) -> Object | None:

@@ -78,9 +78,9 @@ async def _aimed(turn: Turn, spec: CompositeSpec, plan: Plan | None) -> Fleet:
     goals = {}
     for name in {"", *clusters, *involved}:
         cluster = clusters.get(name)
-        if plan and _is_selected(spec, name, cluster):
+        if plan and is_selected(spec, name, cluster):
             goals[name] = _keeping(_at(blank, name, cluster), plan)
-        elif name in involved and (aim := _way_out(name, cluster, parent_stays=plan is not None)):
+        elif name in involved and (aim := way_out(name, cluster, parent_stays=plan is not None)):
             goals[name] = replace(_at(blank, name, cluster), aim=aim)
     going = any(goal.cluster and is_terminating(goal.cluster) for goal in goals.values())
     if going and await kind_is_going(turn, CLUSTER):
@@ -112,13 +112,13 @@ def _trouble(cluster: Object) -> str:
     return f"{ready['reason']}: {ready['message']}" if ready.get("status") == "False" else ""
 
 
-def _is_selected(spec: CompositeSpec, name: str, cluster: Object | None) -> bool:
+def is_selected(spec: CompositeSpec, name: str, cluster: Object | None) -> bool:
     if spec.clusters is None:
         return name == ""
     return bool(cluster and not is_terminating(cluster) and spec.clusters.matches(labels(cluster)))
 
 
-def _way_out(name: str, cluster: Object | None, *, parent_stays: bool) -> Aim | None:
+def way_out(name: str, cluster: Object | None, *, parent_stays: bool) -> Aim | None:
     if name and cluster is None:
         return None if parent_stays else Aim.ABANDON
     if parent_stays and not (cluster and is_terminating(cluster)):
@@ -129,15 +129,20 @@ def _way_out(name: str, cluster: Object | None, *, parent_stays: bool) -> Aim | 
 def _at(goal: Goal, name: str, cluster: Object | None) -> Goal:
     if cluster is None:
         return replace(goal, site=replace(goal.site, cluster=name))
-    version = (cluster.get("status") or {}).get("version")
     return replace(
         goal,
         site=replace(goal.site, cluster=name, kube_config=cluster["spec"]["kubeConfig"]),
-        cluster={**cluster, "status": {"version": version} if version else {}},
+        cluster=as_variable(cluster),
         labels=dict(labels(cluster)),
         suspended=bool(cluster["spec"].get("suspend")),
         unreachable=_trouble(cluster),
     )
+
+
+def as_variable(cluster: Object) -> Object:
+    """The Cluster as expressions see it."""
+    version = (cluster.get("status") or {}).get("version")
+    return {**cluster, "status": {"version": version} if version else {}}
 
 
 def _keeping(goal: Goal, plan: Plan) -> Goal:

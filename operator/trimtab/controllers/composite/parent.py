@@ -10,8 +10,10 @@ from trimtab.controllers.composite.status import ACCEPTED
 from trimtab.graph.report import Report
 from trimtab.graph.site import Account, Site
 from trimtab.graph.stack import Stack
+from trimtab.kube.client import Kube
 from trimtab.kube.objects import Object, Ref, annotations, condition, is_terminating, labels
 from trimtab.runtime.finalizers import remove_finalizer
+from trimtab.runtime.options import Options
 from trimtab.runtime.outcomes import Done, Outcome, Wait
 from trimtab.runtime.status import handed_over
 from trimtab.runtime.triggers import intent
@@ -43,11 +45,14 @@ def ledger_of(turn: Turn) -> Ledger:
 
 
 def site_of(turn: Turn, spec: CompositeSpec) -> Site:
-    options = turn.runtime.options
+    return site_under(turn.runtime.options, turn.runtime.kube, turn.ref, spec)
+
+
+def site_under(options: Options, kube: Kube, parent: Ref, spec: CompositeSpec) -> Site:
     account = Account(
-        turn.ref.namespace, spec.service_account_name or options.default_service_account
+        parent.namespace, spec.service_account_name or options.default_service_account
     )
-    return Site(turn.runtime.kube, account, no_cross_namespace_refs=options.no_cross_namespace_refs)
+    return Site(kube, account, no_cross_namespace_refs=options.no_cross_namespace_refs)
 
 
 def stack_of(turn: Turn, site: Site) -> Stack:

@@ -97,14 +97,18 @@ def _aspect(source: Object) -> object:
 
 
 def _matches(live: Object, wanted: Object) -> bool:
-    held, spec = live["spec"], wanted["spec"]
-    fields = {"valuesFiles", "ignoreMissingValuesFiles", "verify", *spec} - {"interval"}
     return (
-        all((held.get(field) or None) == spec.get(field) for field in fields)
-        and parse_duration(held["interval"]) == parse_duration(spec["interval"])
+        same_spec(live, wanted)
         and labels(wanted).items() <= labels(live).items()
         and annotations(wanted).items() <= annotations(live).items()
     )
+
+
+def same_spec(live: Object, wanted: Object) -> bool:
+    held, spec = live["spec"], wanted["spec"]
+    fields = {"valuesFiles", "ignoreMissingValuesFiles", "verify", *spec} - {"interval"}
+    same = all((held.get(field) or None) == spec.get(field) for field in fields)
+    return same and parse_duration(held["interval"]) == parse_duration(spec["interval"])
 
 
 def _owner(chart: Object) -> Ref:

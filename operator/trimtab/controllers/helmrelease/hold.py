@@ -43,4 +43,5 @@ async def _summary(
         forecast = await preview.of(step, latest, wanted)
     except Failure as failure:
         return "PreviewFailed", f"{what}; it would fail: {actions.report.redact(failure.message)}"
-    return _PREVIEWED, f"{what}; {tally(forecast.effects, len(forecast.hooks))}"
+    verbs = (effect.verb for effect in forecast.effects)
+    return _PREVIEWED, f"{what}; {tally(verbs, len(forecast.hooks))}"

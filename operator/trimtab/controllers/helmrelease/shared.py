@@ -7,11 +7,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from weakref import WeakValueDictionary
 
+from trimtab import programs
 from trimtab.controllers.helmrelease.identity import connect, release_of
 from trimtab.controllers.helmrelease.settings import Settings
 from trimtab.kube.objects import Object, Ref
 from trimtab.releases.release import Release
-from trimtab.render.helm import Renderer
+from trimtab.render.helm import HelmRenderer, Renderer
+from trimtab.runtime.options import Options
 from trimtab.runtime.turn import Turn
 
 
@@ -26,6 +28,16 @@ class Shared:
     # Releases that are being rendered and checked, whose status does not show it yet.
     changing: set[Ref] = field(default_factory=set)
     _locks: "WeakValueDictionary[Ref, asyncio.Lock]" = field(default_factory=WeakValueDictionary)
+
+    @classmethod
+    def under(cls, options: Options) -> "Shared":
+        helm = programs.find("helm")
+        renderer = HelmRenderer(
+            helm,
+            allow_dns="AllowDNSLookups" in options.feature_gates,
+            no_remote_schemas=options.no_remote_schemas,
+        )
+        return cls(helm, renderer)
 
     @asynccontextmanager
     async def exclusive(self, turn: Turn) -> AsyncIterator[None]:

@@ -1,0 +1,236 @@
+"""One run of `plan` or `approve`: which objects are planned, and in what order.
+
+Composites come first, since their children may be releases. Then each release is planned after
+those that it depends on, as if their namespaces and CRDs were there.
+"""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+from trimtab.api import kinds
+from trimtab.api.composite import CompositeSpec
+from trimtab.artifacts.fetchers import Fetchers
+from trimtab.artifacts.store import Store
+from trimtab.controllers.helmrelease.dependencies import depends_on
+from trimtab.controllers.helmrelease.shared import Shared
+from trimtab.engine.effects import Effect
+from trimtab.errors import Failure
+from trimtab.kube.errors import ApiError
+from trimtab.kube.objects import Object, Ref
+from trimtab.kube.remotes import Remotes
+from trimtab.planning.composite import CompositePlanner
+from trimtab.planning.helmrelease import Means, ReleasePlanner, values_refs
+from trimtab.planning.masking import Mask
+from trimtab.planning.model import Action, Plan
+from trimtab.planning.sources import Sources
+from trimtab.planning.view import View, forbid_writes
+from trimtab.render.redaction import Secret
+from trimtab.runtime.options import Options
+
+PLANNED = (kinds.HELM_RELEASE, kinds.COMPOSITE)
+_AT_ONCE = 4
+
+
+@asynccontextmanager
+async def planning(
+    view: View, options: Options, *, chart: Path | None = None, pinned: bool = False
+) -> AsyncIterator["Session"]:
+    """Meanwhile no write can leave the view's client, nor any made for a remote cluster."""
+    transport = view.kube.transport
+    allowed, transport.before_write = transport.before_write, forbid_writes
+    remotes = Remotes(view.kube)
+    with tempfile.TemporaryDirectory(prefix="trimtab-plan-") as folder:
+        store = Store(Path(folder), options.limits)
+        try:
+            yield Session(
+                Means(
+                    options=options,
+                    shared=Shared.under(options),
+                    sources=Sources(view, Fetchers(store), pinned=pinned),
+                    remote=lambda kubeconfig: remotes.hold(kubeconfig).kube,
+                    chart=chart,
+                )
+            )
+        finally:
+            await store.close()
+            await remotes.close()
+            transport.before_write = allowed
+
+
+class Session:
+    def __init__(self, means: Means) -> None:
+        self._means = means
+        self._view = means.sources.view
+        self._assumed: list[Object] = []
+        self._doomed: set[Ref] = set()
+        # What a Composite took from Secrets, which its children may repeat.
+        self._inherited: dict[Ref, set[Secret]] = {}
+
+    async def all_in(self, namespace: str) -> list[Ref]:
+        """With "", in every namespace."""
+        return [Ref.of(o) for k in PLANNED for o in await self._view.list(Ref.to(k, namespace))]
+
+    async def affected(self) -> list[Ref]:
+        """What is in the files, and what in the cluster uses something that is."""
+        given = self._view.documents.keys()
+        refs = [ref for ref in given if any(map(ref.is_a, PLANNED))]
+        if len(refs) == len(given):
+            return refs
+        for obj in await self._everywhere(kinds.HELM_RELEASE):
+            if not given.isdisjoint(_inputs_of(obj)):
+                refs.append(Ref.of(obj))
+        for obj in await self._everywhere(kinds.COMPOSITE):
+            if any(_reads(obj, ref) for ref in given):
+                refs.append(Ref.of(obj))
+        return list(dict.fromkeys(refs))
+
+    async def plan(self, refs: Iterable[Ref]) -> list[Plan]:
+        view, waiting, plans = self._view, list(refs), []
+        for ref, document in view.documents.items():
+            if _is_foundation(ref) and not await self._exists(replace(ref, namespace="")):
+                self._assumed.append(document.obj)
+        for ref in waiting:
+            if ref.is_a(kinds.COMPOSITE):
+                planner = CompositePlanner(
+                    self._means, await self._read(ref), [*self._assumed], *self._lineage(ref)
+                )
+                plans += await planner.plan()
+                waiting += [child for child in self._absorb(planner) if child not in waiting]
+        releases = [ref for ref in waiting if ref.is_a(kinds.HELM_RELEASE)]
+        if self._means.chart and len(releases) != 1:
+            message = f"--chart is for one HelmRelease, and there are {len(releases)}: name one"
+            raise Failure("Invalid", message)
+        return plans + await self._releases({ref: await self._read(ref) for ref in releases})
+
+    def _absorb(self, planner: CompositePlanner) -> list[Ref]:
+        """Take a Composite's children as applied, and return those that have plans of their own."""
+        children: list[Ref] = []
+        for run in planner.runs:
+            self._view.foreseen |= run.foreseen
+            self._doomed.update(run.doomed)
+            self._assumed += _foundations(e for e in run.effects if e.ref in run.foreseen)
+            children += [ref for ref in [*run.foreseen, *run.doomed] if any(map(ref.is_a, PLANNED))]
+        self._inherited |= dict.fromkeys(children, planner.mask.secrets)
+        return list(dict.fromkeys(children))
+
+    def _lineage(self, ref: Ref) -> tuple[Mask, bool]:
+        return Mask(set(self._inherited.get(ref, ()))), ref in self._doomed
+
+    async def _releases(self, objects: dict[Ref, Object]) -> list[Plan]:
+        peers = await self._everywhere(kinds.HELM_RELEASE) if objects else []
+        means = replace(self._means, peers=peers)
+        room = asyncio.Semaphore(_AT_ONCE)
+        tasks: dict[Ref, asyncio.Task[tuple[Plan, list[Object]]]] = {}
+
+        async def one(ref: Ref) -> tuple[Plan, list[Object]]:
+            earlier = [await tasks[each] for each in depends_on(objects[ref]) if each in tasks]
+            assumed = [*self._assumed, *(obj for _, made in earlier for obj in made)]
+            assumed = list({Ref.of(obj): obj for obj in assumed}.values())
+            planner = ReleasePlanner(means, objects[ref], assumed, *self._lineage(ref))
+            async with room:
+                plan = await planner.plan()
+            if not plan.action.is_idle:
+                plan.notes += [
+                    f"It follows {other.ref}, and may render differently once that has changed."
+                    for other, _ in earlier
+                    if other.changes
+                ]
+            return plan, [*assumed, *_foundations(planner.effects)]
+
+        order, cyclic = _ordered(objects, {Ref.of(obj): obj for obj in peers})
+        async with asyncio.TaskGroup() as group:
+            tasks |= {ref: group.create_task(one(ref)) for ref in order if ref not in cyclic}
+        return [
+            tasks[ref].result()[0] if ref in tasks else Plan(ref, Action.REFUSED, cyclic[ref])
+            for ref in order
+        ]
+
+    async def _read(self, ref: Ref) -> Object:
+        if (obj := await self._view.read(ref)) is None:
+            raise Failure("NotFound", f"{ref} does not exist")
+        return obj
+
+    async def _exists(self, ref: Ref) -> bool:
+        try:
+            return await self._view.live(ref) is not None
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return True
+
+    async def _everywhere(self, kind: kinds.Kind) -> list[Object]:
+        """As many as the user may list."""
+        try:
+            return await self._view.list(Ref.to(kind))
+        except ApiError as error:
+            if error.status != 403:
+                raise
+        found = []
+        for namespace in sorted(
+            {self._view.namespace, *(r.namespace for r in self._view.documents)}
+        ):
+            with suppress(ApiError):
+                found += await self._view.list(Ref.to(kind, namespace))
+        return found
+
+
+def _ordered(
+    objects: dict[Ref, Object], peers: dict[Ref, Object]
+) -> tuple[list[Ref], dict[Ref, str]]:
+    """Dependencies first, and what to say of the releases in a cycle."""
+    needs = {ref: set(depends_on(obj)) for ref, obj in sorted((peers | objects).items())}
+    cyclic: dict[Ref, str] = {}
+    while True:
+        try:
+            return [
+                ref for ref in TopologicalSorter(needs).static_order() if ref in objects
+            ], cyclic
+        except CycleError as error:
+            cycle = error.args[1][::-1]
+            names = " -> ".join(f"{ref.namespace}/{ref.name}" for ref in cycle)
+            cyclic |= dict.fromkeys(cycle, f"dependsOn has a cycle: {names}")
+            needs |= {ref: set() for ref in cycle}
+
+
+def _is_foundation(ref: Ref) -> bool:
+    return ref.is_a(kinds.NAMESPACE) or ref.is_a(kinds.CRD)
+
+
+def _foundations(effects: Iterable[Effect]) -> list[Object]:
+    return [each.after for each in effects if each.after and _is_foundation(each.ref)]
+
+
+def _inputs_of(release: Object) -> list[Ref]:
+    spec, namespace = release.get("spec") or {}, release["metadata"]["namespace"]
+    named = spec.get("chartRef") or (spec.get("chart") or {}).get("spec", {}).get("sourceRef") or {}
+    source = Ref.parse(
+        kinds.HELM_CHART.api_version,
+        named.get("kind", ""),
+        named.get("namespace") or namespace,
+        named.get("name", ""),
+    )
+    return [source, *values_refs(release)]
+
+
+def _reads(composite: Object, ref: Ref) -> bool:
+    """Whether the object may be an instance, a cluster or a `ref` of the Composite."""
+    try:
+        spec = CompositeSpec.parse(composite.get("spec"))
+    except Failure:
+        return False
+    if spec.defines and (spec.defines.group, spec.defines.kind) == (ref.group, ref.kind):
+        return True
+    at_home = ref.namespace == composite["metadata"]["namespace"]
+    if ref.is_a(kinds.CLUSTER):
+        return at_home and spec.clusters is not None
+    lookups = (child.get("ref") or {} for child in composite["spec"].get("children") or ())
+    return any(
+        (each.get("kind"), each.get("name")) == (ref.kind, ref.name)
+        and (each["namespace"] == ref.namespace if "namespace" in each else at_home)
+        for each in lookups
+    )

@@ -1,0 +1,224 @@
+"""Charts, fetched from their sources by the source controllers' code, on whatever machine plans.
+
+The cluster's own artifact is asked for only where the source cannot give what the operator will
+use, since its address is seldom reachable from outside.
+"""
+
+import asyncio
+import os
+import posixpath
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from trimtab.api import kinds
+from trimtab.api import sources as specs
+from trimtab.api.model import Model
+from trimtab.artifacts.fetchers import Fetchers
+from trimtab.artifacts.packaging import Recipe
+from trimtab.artifacts.repositories import Index
+from trimtab.controllers.helmrelease import inputs
+from trimtab.controllers.helmrelease.helmchart import same_spec, template
+from trimtab.controllers.helmrelease.settings import Settings
+from trimtab.controllers.sources import gitrepository, helmchart, helmrepository, ocirepository
+from trimtab.controllers.sources.attempt import Attempt, Fetched
+from trimtab.errors import Failure
+from trimtab.kube.objects import Object, Ref
+from trimtab.planning.view import View
+from trimtab.render.chart import Chart, open_chart
+
+_FETCHES: dict[str, tuple[type[Model], Callable[[Attempt, Any], Awaitable[Fetched]]]] = {
+    "HelmRepository": (specs.HelmRepositorySpec, helmrepository.fetch),
+    "HelmChart": (specs.HelmChartSpec, helmchart.fetch),
+    "OCIRepository": (specs.OCIRepositorySpec, ocirepository.fetch),
+    "GitRepository": (specs.GitRepositorySpec, gitrepository.fetch),
+}
+_ARTIFACT_PATIENCE = 5.0
+
+
+@dataclass(frozen=True)
+class Found:
+    chart: Chart
+    oci_digest: str = ""
+    # What a reader should know of where it came from.
+    notes: tuple[str, ...] = ()
+
+
+@dataclass
+class Sources:
+    view: View
+    fetchers: Fetchers
+    # Fetch the revisions that the cluster has now, rather than the newest.
+    pinned: bool = False
+    # Leave all fetching to the cluster's source controller.
+    from_cluster: bool = False
+    # The oldest answer of a repository that will do, on the monotonic clock.
+    since: float = field(default_factory=time.monotonic)
+    indexes: list[Index] = field(default_factory=list)
+    _settled: "dict[Ref, asyncio.Future[Object]]" = field(default_factory=dict)
+    _notes: dict[Ref, str] = field(default_factory=dict)
+
+    async def chart_of(self, settings: Settings) -> Found:
+        ref = inputs.source_ref(settings)
+        settings.allow_reference(ref)
+        source = await self.view.read(ref)
+        if settings.spec.chart:
+            source = _as_applied(template(settings), source)
+        if source and (source["spec"].get("suspend") or self.from_cluster):
+            inputs.artifact_of(ref, source)
+        settled = source and await self.settle(source, ())
+        artifact = inputs.artifact_of(ref, settled)
+        chart, oci_digest = await inputs.load_chart(settings, self.fetchers.store, ref, artifact)
+        named = (source or {}).get("spec", {}).get("sourceRef") or {}
+        above = Ref(ref.group, named.get("kind", ""), ref.namespace, named.get("name", ""), "")
+        return Found(chart, oci_digest, tuple(filter(None, map(self._notes.get, (above, ref)))))
+
+    async def local_chart(self, settings: Settings, path: Path) -> Found:
+        """A folder or an archive, built with the dependencies and values files of the release."""
+        folder = Path(os.path.realpath(path))
+        root, inner = Path(folder.anchor), folder.relative_to(folder.anchor).as_posix()
+        recipe, ref = Recipe(), inputs.source_ref(settings)
+        if settings.spec.chart and (spec := settings.spec.chart.spec).values_files:
+            # In Git they are named from the repository's root, and otherwise from the chart's.
+            base = spec.chart if spec.source_ref.kind == "GitRepository" else "."
+            files = (posixpath.relpath(name, base) for name in spec.values_files)
+            paths = tuple(posixpath.normpath(f"{inner}/{name}") for name in files)
+            recipe = Recipe(paths, spec.ignore_missing_values_files)
+        metadata = {"namespace": ref.namespace, "name": ref.name, "generation": 1}
+        stand_in = {"apiVersion": ref.api_version, "kind": ref.kind, "metadata": metadata}
+        locate = partial(helmchart.locate, _Attempt(stand_in, self, ()))
+        try:
+            built = await self.fetchers.charts.from_folder(root, inner, recipe, locate)
+        except Failure as failure:
+            message = failure.message.replace(f"'{inner}'", f"'{path}'")
+            raise Failure(failure.reason, f"--chart: {message}") from None
+        digest = built.blob.digest
+        return Found(await open_chart(self.fetchers.store.path(digest), digest))
+
+    async def settle(self, source: Object, chain: tuple[Ref, ...]) -> Object:
+        """The source with the status that its controller would give it."""
+        ref = Ref.of(source)
+        if ref in chain:
+            raise Failure("IncludeUnavailable", f"spec.include leads back to {ref}")
+        if source["spec"].get("type") == "oci":
+            return source
+        if source["spec"].get("include"):
+            # Not shared, since two that include each other would wait for each other.
+            return await self._fetch(source, chain)
+        if ref not in self._settled:
+            self._settled[ref] = asyncio.ensure_future(self._fetch(source, chain))
+        return await self._settled[ref]
+
+    async def _fetch(self, source: Object, chain: tuple[Ref, ...]) -> Object:
+        ref, held = Ref.of(source), _held(source)
+        if self.from_cluster or ref.kind not in _FETCHES:
+            return source
+        frozen = await self._is_frozen(source)
+        if source["spec"].get("suspend") and not held:
+            raise Failure("SourceNotReady", f"{ref} is suspended, and has no artifact")
+        model, fetch = _FETCHES[ref.kind]
+        try:
+            spec = model.parse(_pinned(source, held) if frozen and held else source["spec"])
+            spec.refuse_unknown_fields()
+            fetched = await fetch(_Attempt(source, self, (*chain, ref)), spec)
+        except Failure as failure:
+            if held and not self.view.overlays(ref) and await self._download(held):
+                self._notes[ref] = f"{ref} fails, so its last artifact is used: {failure}"
+                return _with_artifact(source, held)
+            said = failure.reason == "SourceNotReady"
+            message = failure.message if said else f"{ref}: {failure}"
+            raise Failure("SourceNotReady", message) from None
+        artifact = {"revision": fetched.revision, "digest": fetched.blob.digest}
+        if held and frozen and not ref.is_a(kinds.HELM_REPOSITORY):
+            artifact["revision"] = held["revision"]
+        # New content under an old version changes nothing.
+        stays = held and ref.is_a(kinds.HELM_CHART) and held["revision"] == artifact["revision"]
+        if held and stays and held.get("digest") != artifact["digest"]:
+            if await self._download(held):
+                return _with_artifact(source, held)
+            self._notes[ref] = (
+                f"The cluster keeps another archive of version {held['revision']} than its source "
+                "gives now, and that is out of reach. If their files differ, so will the outcome."
+            )
+        return _with_artifact(source, artifact)
+
+    async def _is_frozen(self, source: Object) -> bool:
+        """Whether the source stays at the artifact that it has."""
+        ref, spec = Ref.of(source), source["spec"]
+        if ref.is_a(kinds.HELM_CHART) and spec["sourceRef"]["kind"] == "HelmRepository":
+            above = Ref.to(kinds.HELM_REPOSITORY, ref.namespace, spec["sourceRef"]["name"])
+            spec = {**((await self.view.read(above)) or source)["spec"], **_suspension(spec)}
+        return self.pinned or bool(spec.get("suspend"))
+
+    async def _download(self, artifact: Object) -> bool:
+        try:
+            url, digest = artifact.get("url", ""), artifact.get("digest", "")
+            await self.fetchers.store.fetch(url, digest, timeout=_ARTIFACT_PATIENCE)
+        except Failure:
+            return False
+        return True
+
+
+class _Attempt(Attempt):
+    def __init__(self, source: Object, sources: Sources, chain: tuple[Ref, ...]) -> None:
+        super().__init__({**source, "status": {}}, sources.fetchers)
+        self._sources = sources
+        self._chain = chain
+
+    def since(self, interval: float = 0) -> float:
+        return self._sources.since
+
+    def keep(self, index: Index) -> None:
+        self._sources.indexes.append(index)
+
+    async def read(self, kind: kinds.Kind, name: str) -> Object | None:
+        ref = Ref.to(kind, self.ref.namespace, name)
+        return await self._sources.view.read(ref) if name else None
+
+    async def find_source(self, ref: Ref) -> Object | None:
+        source = await self._sources.view.read(ref)
+        return source and await self._sources.settle(source, self._chain)
+
+    async def repositories(self) -> list[Object]:
+        return await self._sources.view.list(Ref.to(kinds.HELM_REPOSITORY, self.ref.namespace))
+
+
+def _as_applied(wanted: Object, live: Object | None) -> Object:
+    if live and same_spec(live, wanted):
+        return live
+    generation = live["metadata"]["generation"] + 1 if live else 1
+    return {**wanted, "metadata": {**wanted["metadata"], "generation": generation}}
+
+
+def _suspension(spec: Object) -> Object:
+    return {"suspend": True} if spec.get("suspend") else {}
+
+
+def _held(source: Object) -> Object | None:
+    """The artifact that the cluster has for the source's present spec."""
+    status = source.get("status") or {}
+    current = status.get("observedGeneration") == source["metadata"]["generation"]
+    return status.get("artifact") if current or source["spec"].get("suspend") else None
+
+
+def _pinned(source: Object, artifact: Object) -> Object:
+    spec: Object = source["spec"]
+    revision: str = artifact["revision"]
+    match source["kind"]:
+        case "HelmChart":
+            built = spec.get("valuesFiles")
+            return spec | {"version": revision.partition("+")[0] if built else revision}
+        case "OCIRepository":
+            return spec | {"ref": {"digest": revision.rpartition("@")[2]}}
+        case "GitRepository":
+            return spec | {"ref": {"commit": revision.rpartition(":")[2]}}
+    return spec
+
+
+def _with_artifact(source: Object, artifact: Object) -> Object:
+    observed = {"observedGeneration": source["metadata"]["generation"]}
+    ready = {"type": "Ready", "status": "True", **observed}
+    return {**source, "status": {**observed, "artifact": artifact, "conditions": [ready]}}
