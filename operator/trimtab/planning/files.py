@@ -145,7 +145,7 @@ def _definition(document: Document) -> crds.Definition | None:
 def _schema(kind: kinds.Kind) -> Schema:
     definition = next(each for each in crds.DEFINITIONS if each.kind == kind)
     root: Schema = definition.crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
-    metadata = {"properties": {key: {} for key in _METADATA}}
+    metadata: Schema = {"properties": {key: {} for key in _METADATA}}
     return root | {"properties": root["properties"] | {"metadata": metadata, "status": {}}}
 
 

@@ -21,7 +21,7 @@ from trimtab.kube.errors import ApiError
 from trimtab.kube.objects import Object, Ref, condition, is_terminating
 from trimtab.planning.masking import Mask
 from trimtab.planning.model import Action, Plan
-from trimtab.planning.secrecy import compare_renders, former_secrets
+from trimtab.planning.secrecy import compare_renders, hide_former
 from trimtab.planning.sources import Sources
 from trimtab.releases import drift
 from trimtab.releases.forecast import Forecast
@@ -146,7 +146,7 @@ class ReleasePlanner:
         reads = any(ref.kind == "Secret" for ref in [*values_refs(self.obj), *values_refs(live)])
         for version in release.history.standing():
             record = await release.history.load(version)
-            self.mask.secrets |= former_secrets(record, wanted.values, reads_secrets=reads)
+            hide_former(self.mask, record, wanted.values, reads_secrets=reads)
 
     def _step(self, plan: Plan, known: Facts) -> Next:
         step = upcoming(known)

@@ -35,6 +35,9 @@ class Mask:
     randomly_named: set[Ref] = field(default_factory=set)
     # There is no telling which values come from a secret, so none is shown.
     opaque: bool = False
+    # The same, for the values that are replaced, and for those that are removed.
+    hides_old: bool = False
+    hides_removed: bool = False
 
     def learn(self, objects: Iterable[Object | None]) -> None:
         """Hide what the Secrets among these objects hold, wherever else it shows."""
@@ -62,6 +65,8 @@ class Mask:
         generated = not self.generated.isdisjoint(lines_in(new))
         if self.opaque or (of_secret and keys[0] != "metadata") or keys[-1] == LAST_APPLIED:
             old, new = _blank(old), _blank(new)
+        elif self.hides_old or (self.hides_removed and difference.op == "remove"):
+            old, new = _blank(old), self._value(new)
         else:
             shown = self._value(new)
             old, new = self._value(old) if shown == new else self._former(old, shown), shown

@@ -18,17 +18,20 @@ _RUNS = (string.ascii_lowercase, string.ascii_uppercase, string.digits)
 _SCRAMBLE = str.maketrans("".join(_RUNS), "".join(run[1:] + run[0] for run in _RUNS))
 
 
-def former_secrets(record: Record, values: Values, *, reads_secrets: bool) -> set[Secret]:
-    """The values of a stored revision that may have come from a Secret."""
-    config = record.data.get("config") or {}
+def hide_former(mask: Mask, record: Record, values: Values, *, reads_secrets: bool) -> None:
+    """Hide the values of a stored revision that may have come from a Secret."""
+    config, now = record.data.get("config") or {}, values.secret_paths()
     if record.note and record.note.secret_paths is not None:
         paths = record.note.secret_paths
     elif reads_secrets:
         # Flux or Helm wrote it. Only where an open value stands now was there an open one.
-        paths = [*values.secret_paths(), *_dropped(config, values.data)]
+        paths = [*now, *_dropped(config, values.data)] if now else [[]]
     else:
         paths = []
-    return {secret for path in paths for secret in scalars(_at(config, path))}
+    mask.secrets |= {secret for path in paths for secret in scalars(_at(config, path))}
+    # No render shows what became of a secret that has no successor.
+    mask.hides_old |= any(path not in now for path in paths)
+    mask.hides_removed |= bool(paths)
 
 
 async def compare_renders(mask: Mask, forecast: Forecast) -> None:

@@ -1,4 +1,4 @@
-"""`trimtab run --shadow`: each HelmRelease is planned instead of reconciled, and nothing is written.
+"""`trimtab run --shadow`: each HelmRelease is planned, and nothing is written.
 
 A verdict is logged when it changes, and exported for as long as it holds.
 """

@@ -5,7 +5,6 @@ use, since its address is seldom reachable from outside.
 """
 
 import asyncio
-import os
 import posixpath
 import time
 from collections.abc import Awaitable, Callable
@@ -78,7 +77,7 @@ class Sources:
 
     async def local_chart(self, settings: Settings, path: Path) -> Found:
         """A folder or an archive, built with the dependencies and values files of the release."""
-        folder = Path(os.path.realpath(path))
+        folder = await asyncio.to_thread(path.resolve)
         root, inner = Path(folder.anchor), folder.relative_to(folder.anchor).as_posix()
         recipe, ref = Recipe(), inputs.source_ref(settings)
         if settings.spec.chart and (spec := settings.spec.chart.spec).values_files:

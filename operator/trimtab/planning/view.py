@@ -103,7 +103,7 @@ class View:
                 return _merged(obj, live)
             if not error.permanent:
                 raise
-            cause = next(iter(error.details.get("causes") or ()), {})
+            cause: Object = next(iter(error.details.get("causes") or ()), {})
             raise document.refusal(error.message, cause.get("field", "")) from None
 
     async def _dry_run(self, obj: Object, live: Object | None) -> Object:

@@ -92,7 +92,10 @@ def test_a_first_install_is_planned_with_its_namespace_source_and_crds(plane, ch
 
 
 def test_what_the_operator_would_refuse_is_refused_in_the_same_words(app, cluster, ns):
-    app.install({"templates/web.yaml": DEPLOYMENT.replace(".Release.Name | quote", ".Values.app")}, values={"app": "a"})
+    app.install(
+        {"templates/web.yaml": DEPLOYMENT.replace(".Release.Name | quote", ".Values.app")},
+        values={"app": "a"},
+    )
     release = helm_release(values={"app": "b"})
 
     (refused,) = plan(cluster, ns, release, status=2)
@@ -130,7 +133,9 @@ def test_a_changed_values_object_plans_the_releases_that_use_it(app, cluster, ns
 
 def test_a_file_is_taken_as_its_applier_would_apply_it(app, cluster, ns):
     app.publish()
-    cluster.kubectl("apply", "-n", ns, "-f", "-", input=yaml.safe_dump(helm_release(values={"a": 1})))
+    cluster.kubectl(
+        "apply", "-n", ns, "-f", "-", input=yaml.safe_dump(helm_release(values={"a": 1}))
+    )
     app.ready()
 
     (dropped,) = plan(cluster, ns, helm_release())
@@ -190,6 +195,8 @@ def test_one_more_item_in_a_list_is_one_change(app, cluster, ns):
 def test_a_release_that_another_has_is_refused(app, cluster, ns):
     app.install()
 
-    (rival,) = plan(cluster, ns, helm_release("rival", releaseName="app", values={"a": 1}), status=2)
+    (rival,) = plan(
+        cluster, ns, helm_release("rival", releaseName="app", values={"a": 1}), status=2
+    )
 
     assert f"belongs to HelmRelease/{ns}/app" in rival["summary"]

@@ -48,7 +48,10 @@ def assert_hidden(text):
 def test_a_rotated_secret_shows_in_no_form_and_open_values_still_do(app, cluster, ns):
     cluster.apply(secret("db", {"p": OLD}), ns)
     app.install(FILES, valuesFrom=FROM_SECRET, values={"level": "info"})
-    objects = helm_release(valuesFrom=FROM_SECRET, values={"level": "debug"}), secret("db", {"p": NEW})
+    objects = (
+        helm_release(valuesFrom=FROM_SECRET, values={"level": "debug"}),
+        secret("db", {"p": NEW}),
+    )
 
     (rotated,) = plan(cluster, ns, *objects)
     text = shown(cluster, ns, *objects)
