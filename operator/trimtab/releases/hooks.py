@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 
 from trimtab.api.kinds import CRD, POD
-from trimtab.compat.kstatus import CURRENT, Health, failed, in_progress, section
+from trimtab.compat.kstatus import CURRENT, Health, State, failed, in_progress, section
 from trimtab.compat.times import parse_timestamp, timestamp
 from trimtab.engine.apply import is_transient
 from trimtab.engine.delete import delete_if
@@ -19,7 +19,7 @@ from trimtab.engine.wait import wait_gone, wait_ready, wait_served
 from trimtab.errors import Failure
 from trimtab.kube.client import Kube
 from trimtab.kube.errors import ApiError, UnknownKind
-from trimtab.kube.objects import Object, Ref
+from trimtab.kube.objects import Object, Ref, annotations
 from trimtab.releases.history import StorageError
 from trimtab.releases.record import Record
 from trimtab.releases.release import Conduct, Release
@@ -118,7 +118,10 @@ class Hooks:
     async def _start(self, hook: Object) -> list[Object]:
         hook["delete_policies"] = hook.get("delete_policies") or ["before-hook-creation"]
         hook["last_run"] = {"phase": ""}
-        await self._delete(hook, "before-hook-creation")
+        if "before-hook-creation" in hook["delete_policies"]:
+            await self._delete(hook, "before-hook-creation")
+        else:
+            await self._clear_last_run(hook)
         hook["last_run"] = {"started_at": timestamp(precise=True), "phase": "Running"}
         self._note.launched = False
         # This also stores that the hook before it has finished.
@@ -142,7 +145,7 @@ class Hooks:
             live = await find(self._kube, Ref.of(obj))
             if self._note.launched:
                 objects.append(live or obj)
-            elif start and (fresh or live is None or obj["kind"] not in ("Job", "Pod")):
+            elif start and (fresh or live is None or not _runs(Ref.of(obj))):
                 self._check_unclaimed(live)
                 objects.append(await applier.apply(obj, live))
             elif live:
@@ -167,10 +170,23 @@ class Hooks:
     async def _delete(self, hook: Object, policy: str | None) -> None:
         if policy not in (hook.get("delete_policies") or ()) or hook.get("kind") == CRD.kind:
             return
-        going = []
-        for obj in await locate_stored(self._kube, self._parse(hook), self._release.namespace):
-            if obj["metadata"].get("name"):
-                going.append(await delete_if(self._kube, Ref.of(obj), self._check_unclaimed))
+        await self._remove(await self._named(hook))
+
+    async def _clear_last_run(self, hook: Object) -> None:
+        """A Job or Pod that an earlier run left would pass off its outcome as this run's."""
+        for ref in await self._named(hook):
+            live = await find(self._kube, ref) if _runs(ref) else None
+            if live is None or "helm.sh/hook" not in annotations(live):
+                continue
+            if (await _examine(self._kube, live)).state in (State.CURRENT, State.FAILED):
+                await self._remove([ref])
+
+    async def _named(self, hook: Object) -> list[Ref]:
+        objects = await locate_stored(self._kube, self._parse(hook), self._release.namespace)
+        return [Ref.of(obj) for obj in objects if obj["metadata"].get("name")]
+
+    async def _remove(self, refs: list[Ref]) -> None:
+        going = [await delete_if(self._kube, ref, self._check_unclaimed) for ref in refs]
         deadline = time.time() + self._conduct.timeout
         await wait_gone(self._kube, filter(None, going), deadline, self._release.sleep)
 
@@ -190,6 +206,10 @@ class Hooks:
                 suffix = hashlib.sha256(seed.encode()).hexdigest()[:5]
                 metadata["name"] = metadata["generateName"][:58] + suffix
         return objects
+
+
+def _runs(ref: Ref) -> bool:
+    return (ref.group, ref.kind) in (("batch", "Job"), (POD.group, POD.kind))
 
 
 async def _examine(kube: Kube, obj: Object) -> Health:

@@ -75,6 +75,20 @@ def test_a_failed_hook_stops_the_phase_and_stays_unless_its_policy_says(gated, c
     assert [each["metadata"]["name"] for each in cluster.list("Pod", ns)] == ["app-b"]
 
 
+def test_what_an_earlier_run_left_does_not_stand_in_for_this_one(gated, cluster, ns):
+    hooks = {"step": hook("pre-install,pre-upgrade", "pending", policy="hook-succeeded")}
+    gated.apply(values={"hooks": hooks})
+    gated.finish("step", "failed")
+    gated.stalled()
+
+    gated.request("resetAt")
+    gated.at("upgrade", "pre")
+    gated.finish("step")
+
+    gated.ready()
+    assert hook_runs(cluster, ns) == ["app-step"] * 2
+
+
 def test_a_hook_with_generate_name_runs_under_a_new_name_each_time(gated, cluster, ns):
     template = pod("", restart="Never")
     template["metadata"] = {

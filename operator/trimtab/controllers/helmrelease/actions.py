@@ -242,7 +242,8 @@ class Actions:
         if not (before and known and snapshots.is_of(known[0], await history.load(before))):
             known = []
         deployed = history.last_deployed(before=record.version)
-        if deployed and all(entry["version"] > deployed for entry in known):
+        standing = deployed in history.standing(before=record.version)
+        if deployed and standing and all(entry["version"] > deployed for entry in known):
             return [*known, snapshots.snapshot(await history.load(deployed))]
         return known
 
@@ -273,7 +274,9 @@ def check_name(settings: Settings, release: Release, latest: Record | None) -> N
     if latest is None:
         return
     if latest.status == "uninstalled":
-        if not release.note_on(latest) and not settings.spec.install.replace:
+        # By the owner alone: a release that has moved left this record in its old namespace.
+        ours = latest.note is not None and latest.note.owner == release.owner_id
+        if not ours and not settings.spec.install.replace:
             raise Failure(
                 "InstallFailed",
                 "the history of an uninstalled release holds this name: set install.replace",

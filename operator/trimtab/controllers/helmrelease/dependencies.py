@@ -35,7 +35,8 @@ async def check_dependencies(
             turn.follow(ref, aspect=intent)
         names = " -> ".join(_name(ref) for ref in [*cycle, cycle[0]])
         raise Waiting(_REASON, f"dependsOn has a cycle: {names}", failing=True)
-    for dependency, ref in zip(settings.spec.depends_on, depends_on(turn.obj), strict=True):
+    for dependency in settings.spec.depends_on:
+        ref = Ref.to(HELM_RELEASE, dependency.namespace or turn.ref.namespace, dependency.name)
         if dependency.ready_expr:
             # An expression can read the other's values, one answer at a time.
             settings.allow_reference(ref)

@@ -146,6 +146,10 @@ def _tries(settings: Settings, action: str, failures: int) -> Tries:
 
 
 def _holds(settings: Settings, record: Record, wanted: Wanted) -> bool:
+    # Whatever Helm made of these very inputs, another upgrade would only make it again.
+    note = record.note
+    if note and note.action in ("install", "upgrade") and note.inputs == wanted.digest:
+        return True
     chart = record.chart.get("name"), record.chart.get("version")
     if chart != (wanted.chart.name, wanted.chart.version):
         return False
