@@ -9,7 +9,7 @@ VENV := .venv/.installed
 # Tests start Python hundreds of times, and each start would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test e2e lint generate image demo
+.PHONY: bench soak test e2e lint generate image demo
 
 test: $(VENV)
 	$(BIN)/python -c 'from trimtab.programs import PINS, find; list(map(find, PINS))'
@@ -30,6 +30,13 @@ generate: $(VENV)
 
 image:
 	$(BUILDER) build $(if $(BASE),--build-arg BASE=$(BASE)) --tag $(IMAGE) .
+
+# Such as: make bench ARGS='throughput --releases 1000 --flux-bin DIR'
+bench: $(VENV)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+soak: $(VENV)
+	$(BIN)/python -m tests.soak $(ARGS)
 
 demo: $(VENV)
 	$(BIN)/python examples/demo.py

@@ -34,6 +34,7 @@ class ControlPlane:
     kubeconfig: Path
     ca_file: Path
     url: str
+    etcd_url: str
     client: Client
 
     def __init__(
@@ -100,7 +101,7 @@ class ControlPlane:
         self.directory = Path(self._stack.enter_context(folder))
         self._port, etcd_port, peer_port = (reserve_port(self._stack) for _ in range(3))
         self.url = f"https://{LOOPBACK}:{self._port}"
-        self._etcd_url = f"http://{LOOPBACK}:{etcd_port}"
+        self.etcd_url = f"http://{LOOPBACK}:{etcd_port}"
         self.ca_file = self.directory / "apiserver.crt"
         self._signing_key = self.directory / "service-account.key"
         self.client = Client(self.url, self.ca_file, self.tokens[ADMIN])
@@ -112,8 +113,8 @@ class ControlPlane:
             "etcd",
             [
                 f"--data-dir={self.directory / 'etcd'}",
-                f"--listen-client-urls={self._etcd_url}",
-                f"--advertise-client-urls={self._etcd_url}",
+                f"--listen-client-urls={self.etcd_url}",
+                f"--advertise-client-urls={self.etcd_url}",
                 f"--listen-peer-urls={peer_url}",
                 f"--initial-advertise-peer-urls={peer_url}",
                 f"--initial-cluster=default={peer_url}",
@@ -157,7 +158,7 @@ class ControlPlane:
 
     def _api_server_flags(self) -> list[str]:
         flags = [
-            f"--etcd-servers={self._etcd_url}",
+            f"--etcd-servers={self.etcd_url}",
             f"--secure-port={self._port}",
             f"--bind-address={LOOPBACK}",
             f"--advertise-address={LOOPBACK}",

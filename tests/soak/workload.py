@@ -1,0 +1,208 @@
+"""Releases with hooks, and Composites, that keep changing. It remembers what it last asked for."""
+
+import itertools
+from dataclasses import dataclass, field
+
+from tests.support.charts import DEPLOYMENT, chart
+from tests.support.manifests import config_map, helm_release, helm_repository, manifest, secret
+from trimtab.sandbox.client import ApiError
+
+NAMESPACE = "soak"
+MARK = "marked-secret-value"
+THEIRS = {
+    "type": "Audited",
+    "status": "True",
+    "reason": "ByThirdParty",
+    "message": "",
+    "lastTransitionTime": "2020-01-01T00:00:00Z",
+}
+RELEASES, COMPOSITES = 10, 4
+_PARTS = "abcd"
+
+_OBJECTS = """\
+{{- if eq .Values.trouble "template" }}{{ fail .Values.token }}{{ end }}
+{{- $old := lookup "v1" "Secret" .Release.Namespace .Release.Name }}
+apiVersion: v1
+kind: Secret
+metadata: {name: {{ .Release.Name }}}
+data:
+  password: {{ dig "data" "password" (randAlphaNum 16 | b64enc) $old }}
+  token: {{ .Values.token | b64enc }}
+{{- range .Values.parts }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ $.Release.Name }}-{{ . }}
+  annotations: {helm.sh/resource-policy: {{ eq . "kept" | ternary "keep" "none" }}}
+data: {change: "{{ $.Values.change }}", chart: "{{ $.Chart.Version }}"}
+{{- end }}
+"""
+# Each render names its hooks anew, so two creations under one name are two runs for one revision.
+_HOOKS = """\
+{{- range list "pre" "post" }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: hook-{{ . }}-{{ randAlphaNum 12 | lower }}
+  annotations:
+    helm.sh/hook: {{ . }}-install,{{ . }}-upgrade
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded,hook-failed
+spec:
+  backoffLimit: 0
+  template:
+    metadata:
+      annotations:
+        sandbox.trimtab.dev/after: "0.5"
+        sandbox.trimtab.dev/state: {{ eq $.Values.trouble . | ternary "failed" "succeeded" }}
+    spec:
+      restartPolicy: Never
+      containers: [{name: main, image: hook}]
+{{- end }}
+"""
+_FILES = {
+    "values.yaml": {"trouble": "", "after": 0.5},
+    "templates/objects.yaml": _OBJECTS,
+    "templates/hooks.yaml": _HOOKS,
+    "templates/web.yaml": DEPLOYMENT,
+}
+
+
+@dataclass
+class Asked:
+    kind: str
+    name: str
+    parts: list = field(default_factory=list)
+    change: int = 0
+    token: str = ""
+    trouble: str = ""
+
+
+class Workload:
+    def __init__(self, cluster, charts, random):
+        self._cluster, self._charts, self._random = cluster, charts, random
+        self._numbers = itertools.count(1)
+        self.asked = {}
+        self.foreign = set()
+        # Every password that each release's Secret has been seen to hold.
+        self.passwords = {}
+        self.changes = 0
+        cluster.create(manifest("v1", "Namespace", NAMESPACE))
+        self.publish()
+        for kind in ["HelmRelease"] * RELEASES + ["Composite"] * COMPOSITES:
+            self._add(kind)
+
+    def publish(self):
+        self.version = f"1.0.{next(self._numbers)}"
+        self._charts.add(chart(_FILES, version=self.version))
+        self._cluster.apply(helm_repository(self._charts.url, interval="5s"), NAMESPACE)
+
+    def change(self):
+        self.changes += 1
+        asked = self._random.choice(list(self.asked.values()))
+        draw = self._random.random()
+        if draw < 0.12:
+            self._cluster.delete(asked.kind, NAMESPACE, asked.name)
+            del self.asked[asked.name]
+            self._add(asked.kind)
+        elif draw < 0.3:
+            self._rotate(asked)
+        else:
+            troubled = draw > 0.85 and asked.kind == "HelmRelease"
+            asked.trouble = self._random.choice(["template", "pre", "post"]) if troubled else ""
+            self._respecify(asked)
+        self.observe()
+
+    def mend(self):
+        """Take back the specs that were meant to fail. Nothing else is touched."""
+        for asked in self.asked.values():
+            if asked.trouble:
+                asked.trouble = ""
+                self._respecify(asked)
+
+    def observe(self):
+        for found in self._cluster.list(
+            "Secret", NAMESPACE, labels="app.kubernetes.io/managed-by=Helm"
+        ):
+            self.passwords.setdefault(found["metadata"]["name"], set()).add(
+                found["data"]["password"]
+            )
+        # A stranger's object that carries a copy of one of ours' labels and annotations.
+        ours = [
+            obj
+            for obj in self._cluster.list("ConfigMap", NAMESPACE)
+            if obj["metadata"].get("labels")
+        ]
+        if ours and self.changes % 5 == 0:
+            model, name = self._random.choice(ours)["metadata"], f"foreign-{next(self._numbers)}"
+            copy = config_map(name)
+            copy["metadata"] |= {key: model.get(key, {}) for key in ("labels", "annotations")}
+            self._cluster.create(copy, NAMESPACE)
+            self.foreign.add(name)
+
+    def _add(self, kind):
+        asked = Asked(kind, f"{kind.lower()}{next(self._numbers)}")
+        self.asked[asked.name] = asked
+        self._rotate(asked)
+        self._respecify(asked)
+        while True:
+            obj = self._cluster.get(kind, NAMESPACE, asked.name)
+            patch = {
+                "metadata": {"resourceVersion": obj["metadata"]["resourceVersion"]},
+                "status": {"conditions": [*obj["status"].get("conditions", ()), THEIRS]},
+            }
+            try:
+                self._cluster.patch(kind, NAMESPACE, asked.name, patch, subresource="status")
+                return
+            except ApiError as error:
+                if error.status != 409:
+                    raise
+
+    def _rotate(self, asked):
+        asked.token = f"{MARK}-{next(self._numbers)}"
+        data = {"values.yaml": f"token: {asked.token}", "token": asked.token}
+        self._cluster.apply(secret(f"input-{asked.name}", data), NAMESPACE)
+
+    def _respecify(self, asked):
+        asked.change = next(self._numbers)
+        asked.parts = self._random.sample([*_PARTS, "kept"], self._random.randint(1, 4))
+        build = _release if asked.kind == "HelmRelease" else _composite
+        self._cluster.apply(build(asked), NAMESPACE)
+
+
+def _release(asked):
+    return helm_release(
+        asked.name,
+        interval="15s",
+        values={"parts": asked.parts, "change": asked.change, "trouble": asked.trouble},
+        valuesFrom=[{"kind": "Secret", "name": f"input-{asked.name}"}],
+        upgrade={"remediation": {"retries": 1}},
+        driftDetection={"mode": "enabled"},
+    )
+
+
+def _composite(asked):
+    derived = manifest("v1", "Secret", asked.name, data={"token": "${source.data.token}"})
+    data = {"change": "${inputs.change}"}
+    children = [
+        {
+            "id": "source",
+            "ref": {"apiVersion": "v1", "kind": "Secret", "name": f"input-{asked.name}"},
+        },
+        {"id": "derived", "template": derived},
+        {
+            "id": "parts",
+            "dependsOn": ["derived"],
+            "forEach": "${inputs.parts.filter(p, p != 'kept')}",
+            "template": config_map(f"{asked.name}-${{item}}", data),
+        },
+        {
+            "id": "kept",
+            "prune": "Keep",
+            "includeWhen": "${'kept' in inputs.parts}",
+            "template": config_map(f"{asked.name}-kept", data),
+        },
+    ]
+    spec = {"inputs": {"parts": asked.parts, "change": str(asked.change)}, "children": children}
+    return manifest("trimtab.dev/v1alpha1", "Composite", asked.name, spec=spec)
