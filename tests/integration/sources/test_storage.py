@@ -8,7 +8,7 @@ import urllib3
 
 from tests.support.charts import chart, chart_files
 from tests.support.cluster import has_condition, start_cluster
-from tests.support.manifests import helm_repository, oci_repository
+from tests.support.manifests import helm_release, helm_repository, oci_repository
 from tests.support.sources import download, failed, git_repository, helm_chart, ready, reconciled
 
 LIMITS = (
@@ -24,7 +24,7 @@ LIMITS = (
 @pytest.fixture(scope="module")
 def cluster():
     with start_cluster() as cluster:
-        cluster.start_operator("--controllers=sources", *LIMITS)
+        cluster.start_operator("--controllers=sources,helmrelease", *LIMITS)
         yield cluster
 
 
@@ -109,3 +109,13 @@ def test_limits_on_indexes_and_charts_are_named(cluster, ns, charts, website):
 def test_limits_on_repositories_are_named(cluster, ns, repo, git_host, content, message):
     repo.commit(content)
     failed(cluster, ns, git_repository(f"{git_host.url}/repo"), message=message)
+
+
+def test_a_release_stays_ready_while_its_lost_chart_is_fetched_again(cluster, ns, charts):
+    charts.add(chart(description=ns))
+    cluster.apply(helm_repository(charts.url), ns)
+    release = ready(cluster, ns, helm_release())
+    shutil.rmtree(cluster.operator.storage_path)
+    answered = reconciled(cluster, release)
+    assert answered["status"]["conditions"] == release["status"]["conditions"]
+    assert charts.requests["app-1.0.0.tgz"] == 2

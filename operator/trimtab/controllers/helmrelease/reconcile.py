@@ -13,6 +13,7 @@ from trimtab.controllers.helmrelease.dependencies import check_dependencies
 from trimtab.controllers.helmrelease.helmchart import current_source
 from trimtab.controllers.helmrelease.hold import hold
 from trimtab.controllers.helmrelease.inputs import Waiting
+from trimtab.controllers.helmrelease.refill import refilled
 from trimtab.controllers.helmrelease.report import Report
 from trimtab.controllers.helmrelease.rest import Rest
 from trimtab.controllers.helmrelease.settings import Settings
@@ -144,7 +145,7 @@ class _Pass:
         source = await current_source(turn, settings, self._report.fields)
         await check_dependencies(turn, settings)
         ref = inputs.source_ref(settings)
-        artifact = inputs.artifact_of(ref, source)
+        artifact = inputs.artifact_of(ref, await refilled(turn, ref, source))
         values = await inputs.load_values(settings, turn.read)
         async with turn.parked():
             chart, oci_digest = await inputs.load_chart(settings, turn.runtime.store, ref, artifact)
