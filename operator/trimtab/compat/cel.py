@@ -78,10 +78,14 @@ class Expression:
 
     def evaluate(self, variables: Mapping[str, Any]) -> Any:
         """Return a JSON value or ABSENT. Timestamps and durations come back as text."""
-        result = self._follow_path(variables)
-        if result is ABSENT:
-            result = self._run(narrow(variables, self.paths))
-        if result is not ABSENT and len(orjson.dumps(result)) > MAX_RESULT_BYTES:
+        try:
+            result = self._follow_path(variables)
+            if result is ABSENT:
+                result = self._run(narrow(variables, self.paths))
+            size = 0 if result is ABSENT else len(orjson.dumps(result))
+        except orjson.JSONEncodeError:
+            raise CelError("a value is nested too deeply, or is not JSON") from None
+        if size > MAX_RESULT_BYTES:
             raise CelError(f"the result is larger than the limit of {MAX_RESULT_BYTES >> 20} MiB")
         return result
 
@@ -104,6 +108,9 @@ class Expression:
         return orjson.loads(orjson.dumps(value)) if isinstance(value, dict | list) else value
 
     def _run(self, data: dict[str, Any]) -> Any:
+        # The library would cut the string there, without a word.
+        if b"\\u0000" in orjson.dumps(data).replace(b"\\\\", b""):
+            raise CelError("it reads a string that holds a NUL character")
         try:
             if memory_bound(self._tree, data) > MAX_MEMORY_BYTES:
                 raise CelError(

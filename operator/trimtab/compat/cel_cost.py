@@ -50,8 +50,8 @@ class _Estimate:
 
     def visit(self, node: Node, scope: Mapping[str, _Value], times: int) -> _Value:
         match node:
-            case Constant(size):
-                return _Built(size, 0, 0)
+            case Constant(size, text):
+                return _Built(size, 0, 0) if text is None else [text]
             case Variable(name):
                 return scope.get(name, _SCALAR)
             case Select(operand, field):
@@ -78,7 +78,10 @@ class _Estimate:
             return _either(values[-2:])
         if function in ("value", "dyn", "of"):
             return values[0]
-        result = _result(function, [_measure(value) for value in values])
+        if function == "split" and len(values) > 1:
+            result = _split(values[0], values[1])
+        else:
+            result = _result(function, [_measure(value) for value in values])
         self.allocated += times * result.size
         return result
 
@@ -95,6 +98,9 @@ class _Estimate:
                 loop.variable: _entry(over, keys=True),
             }
             step = _measure(self.visit(loop.step, inner, min(times * rounds, MAX_ITERATIONS)))
+            if loop.start == Collection(()):
+                # The library copies the list at every step, and frees nothing until the end.
+                self.allocated += min(times * rounds, MAX_ITERATIONS) * rounds * _SLOT // 2
             start = _Built(rounds * step.size, rounds, step.entry)
         if _is_filter(loop) and not isinstance(over, _Built):
             return [list(each) for each in over if isinstance(each, dict | list)]
@@ -114,8 +120,6 @@ def _result(function: str, arguments: Sequence[_Built]) -> _Built:
             return _Built(first.size + (first.size + 1) * arguments[2].size, 0, 0)
         case "join":
             return _Built(first.size + first.count * (total - first.size), 0, 0)
-        case "split":
-            return _Built((first.size + 1) * _SLOT, first.size + 1, first.size)
         case "format":
             return _Built(2 * total + arguments[-1].count * _LONGEST_FORMATTED_NUMBER, 0, 0)
         case "quote" | "encode":
@@ -124,7 +128,17 @@ def _result(function: str, arguments: Sequence[_Built]) -> _Built:
     return _Built(max(total, _SLOT), count, max(argument.entry for argument in arguments))
 
 
-def _either(values: Sequence[_Value]) -> _Built:
+def _split(text: _Value, separator: _Value) -> _Built:
+    size = count = _measure(text).size
+    known = isinstance(separator, list) and len(separator) == 1 and separator[0]
+    if isinstance(text, list) and isinstance(known, str):
+        count = max((each.count(known) for each in text if isinstance(each, str)), default=0)
+    return _Built(size + (count + 1) * _SLOT, count + 1, size)
+
+
+def _either(values: Sequence[_Value]) -> _Value:
+    if all(isinstance(value, list) for value in values):
+        return [each for value in values if isinstance(value, list) for each in value]
     options = [_measure(value) for value in values]
     return _Built(
         max(option.size for option in options),

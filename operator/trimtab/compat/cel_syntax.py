@@ -14,6 +14,7 @@ NAMESPACES = frozenset({"sets", "optional", "base64", "strings"})
 @dataclass(frozen=True, slots=True)
 class Constant:
     size: int
+    text: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +102,9 @@ def _node(data: bytes) -> Node:
         case 9:
             over, start, step, result = (_node(part[number][0]) for number in (2, 4, 6, 7))
             return Loop(part[1][0].decode(), over, part[3][0].decode(), start, step, result)
-    return Constant(len(body))
+    return Constant(
+        len(body), part[6][0].decode(errors="replace") if kind == 3 and part[6] else None
+    )
 
 
 def _call(part: dict[int, list[bytes]]) -> Node:

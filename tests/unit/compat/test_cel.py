@@ -11,6 +11,8 @@ DATA = {
         "items": [{"k": 2}, {"k": 3}],
         "table": {key: key.upper() for key in "qwertyuiop"},
         "many": list(range(200)),
+        "long": list(range(9000)),
+        "csv": ",".join(["a long entry"] * 1000),
         "big": "x" * 600_000,
     }
 }
@@ -31,6 +33,8 @@ def evaluate(source):
         ("a.items.filter(i, i.k > 2).map(i, {'v': i.k})", [{"v": 3}]),
         ("a.items.exists(a, a.k == 2)", True),
         ("has(a.nope)", False),
+        ("a.long.all(n, n >= 0)", True),
+        ("a.?csv.orValue('').split(',').map(s, s.trim()).size()", 1000),
         ("a.?n", 1),
         ("a.?none", None),
         ("a.?nope", ABSENT),
@@ -52,6 +56,13 @@ def evaluate(source):
 )
 def test_expressions_yield_json_values(source, expected):
     assert evaluate(source) == expected
+
+
+def test_a_string_that_the_library_would_cut_short_is_refused():
+    expression = Expression("text + '!'")
+    assert expression.evaluate({"text": r"\u0000"}) == r"\u0000!"
+    with pytest.raises(CelError, match="holds a NUL character"):
+        expression.evaluate({"text": "a\0b"})
 
 
 def test_a_loop_over_a_map_sees_its_keys_in_order():
@@ -82,6 +93,7 @@ def test_without_declarations_any_name_is_a_variable():
         ("", "Syntax error", False),
         ("b.n", "unknown name 'b'", False),
         ("nope(1)", "undeclared reference to 'nope'", False),
+        ("a.long.map(n, n)", "limit of 64 MiB", False),
         ("b'x'", "convert it with string", False),
         ("[a.?n]", "holds an optional", False),
         ("{1: 2}", "keys are not strings", False),
