@@ -1,14 +1,20 @@
 """Composites as plain dicts, and what tests ask of them."""
 
 import json
+import re
 import uuid
+from pathlib import Path
 
-from tests.support.manifests import config_map, manifest
+import yaml
 
+from tests.support.manifests import config_map, helm_repository, manifest
+
+ROOT = Path(__file__).parents[2]
 API = "trimtab.dev/v1alpha1"
 PARENT_LABEL = "trimtab.dev/composite-parent"
 STATE = "trimtab.dev/composite-state"
 WRITES = {"create", "update", "patch", "delete"}
+ALL_VERBS = "get list watch create patch delete"
 
 
 def composite(*children, name="stack", **spec):
@@ -113,3 +119,14 @@ def requests(cluster, ns, verbs=WRITES, user="trimtab"):
         if (target := event.get("objectRef", {})).get("namespace") == ns
         if target["resource"] != "events"
     ]
+
+
+def manual_examples(page):
+    blocks = re.findall(r"^```yaml\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.S | re.M)
+    return [obj for block in blocks for obj in yaml.safe_load_all(block)]
+
+
+def serve_hello(cluster, ns, charts):
+    """Provide the HelmRepository that the sandbox does."""
+    charts.add(ROOT / "examples" / "hello" / "chart")
+    cluster.apply(helm_repository(charts.url, "sandbox"), ns)

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from functools import partial
 
 from trimtab.api.composite import CompositeSpec
 from trimtab.api.kinds import SECRET
@@ -91,6 +90,7 @@ class Branch:
         self._task: asyncio.Task[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._again = False
+        self._cancelled = False
         self._failing_since: float | None = None
         self._start()
 
@@ -116,6 +116,7 @@ class Branch:
         return self.goal.aim is not Aim.KEEP and self.report is not None and self.report.ready
 
     def cancel(self) -> None:
+        self._cancelled = True
         self._stop()
         self._disconnect()
         if self._secret:
@@ -161,7 +162,7 @@ class Branch:
 
     def _start(self) -> None:
         self._again = True
-        if self._task is None:
+        if self._task is None and not self._cancelled:
             self._task = asyncio.create_task(self._run())
 
     def _stop(self) -> None:
@@ -192,7 +193,8 @@ class Branch:
                 self.has_failed |= report.failed
         if self._timer:
             self._timer.cancel()
-        delays = [report.due, max(self.goal.plan.spec.interval, 1.0) if self.goal.plan else None]
+        interval = self.goal.plan.spec.interval if self.goal.plan else 0
+        delays = [report.due, max(interval, 1.0) if interval else None]
         if due := [delay for delay in delays if delay is not None]:
             self._timer = asyncio.get_running_loop().call_later(min(due), self._start)
 
@@ -232,11 +234,10 @@ class Branch:
     async def _keep(self, stack: Stack, goal: Goal) -> tuple[str, Report]:
         plan = goal.plan
         assert plan is not None
-        converge = partial(stack.converge, plan, goal.parent, cluster=goal.cluster)
         reads_refs = any(step.child.ref and step.id in plan.paths for step in plan.steps.values())
         wanted, taken = goal.base, {}
         if reads_refs or goal.suspended or wanted != self._cleared:
-            seen = await converge(held=plan.steps.keys() or [""])
+            seen = await stack.observe(plan, goal.parent, cluster=goal.cluster)
             taken = seen.taken
             wanted = f"{goal.base}.{digest(taken)}" if reads_refs else goal.base
             if wanted != self._cleared:
@@ -244,7 +245,7 @@ class Branch:
             if goal.suspended or not seen.reachable or goal is not self.goal:
                 return wanted, seen
         stack.overdue, self._overdue = self._overdue, False
-        return wanted, await converge(pinned=taken)
+        return wanted, await stack.converge(plan, goal.parent, cluster=goal.cluster, pinned=taken)
 
     async def _leave(self, stack: Stack, goal: Goal) -> tuple[str, Report]:
         final = goal.aim is not Aim.LEAVE

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from trimtab.api.composite import Rollout
 from trimtab.composite.ledger import Ledger
@@ -114,7 +114,11 @@ class Fleet:
     def advance(self, rollout: Rollout) -> Standing:
         """Admit whom the rollout allows. They start with `proceed`, once that is recorded."""
         present = {name: b for name, b in sorted(self._branches.items()) if not b.is_finished}
-        decision = decide(rollout, [_member(name, branch) for name, branch in present.items()])
+        members = [_member(name, branch) for name, branch in present.items()]
+        if "" in present and not all(m.admitted and m.ready for m in members if not m.leaving):
+            # On a move to or from the hub, the new site may be about to take the objects over.
+            members = [replace(m, in_sight=False) if m.leaving else m for m in members]
+        decision = decide(rollout, members)
         for name in decision.admit:
             present[name].admit()
         reports = {name: branch.shown() for name, branch in present.items()}

@@ -70,6 +70,7 @@ class Memory:
         self.let_go()
 
     def reread(self) -> None:
+        self.verdicts.clear()
         for held in self._holds.values():
             watched: Watched | WatchedList = held.watched if isinstance(held, Asserted) else held
             watched.stale = True

@@ -22,6 +22,7 @@ from trimtab.kube.objects import Ref
 
 MAX_CHILDREN = 1000
 MAX_EXPRESSIONS = 10_000
+MAX_DEPTH = 100
 
 _GIVEN = frozenset({"inputs", "parent", "cluster"})
 _KEYWORDS = frozenset(
@@ -122,10 +123,30 @@ def names_read(holes: Iterable[Hole]) -> frozenset[str]:
     return frozenset(name for hole in holes for name in hole.expression.names)
 
 
+def check_depth(value: Any, place: str) -> None:
+    """Encoders give up on deep values, and would not say where."""
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        containers = [each for each in level if isinstance(each, dict | list)]
+        if not containers:
+            return
+        level = [
+            x for each in containers for x in (each.values() if isinstance(each, dict) else each)
+        ]
+    raise Rejected(
+        "LimitExceeded", place, f"it is nested deeper than the limit of {MAX_DEPTH} levels"
+    )
+
+
 def _check_size(spec: CompositeSpec) -> None:
     if len(spec.children) > MAX_CHILDREN:
         cause = f"there are {len(spec.children)}, and the limit is {MAX_CHILDREN}"
         raise Rejected("LimitExceeded", "children", cause)
+    check_depth(spec.inputs, "inputs")
+    check_depth(spec.outputs, "outputs")
+    check_depth(spec.defines and spec.defines.spec_schema, "defines.schema")
+    for child in spec.children:
+        check_depth(child.template or (child.ref and child.ref.selector), f"child {child.id}")
     text = spec.model_dump_json(include={"children", "outputs"})
     if (count := text.count("${") - text.count("$${")) > MAX_EXPRESSIONS:
         cause = f"they hold {count} expressions, and the limit is {MAX_EXPRESSIONS}"

@@ -13,15 +13,18 @@ from trimtab.kube.client import Kube
 from trimtab.kube.objects import Object, Ref
 
 _JUDGE = Judge(jobs_must_complete=True)
+_FAILED_ACTIONS = {"InstallFailed", "UpgradeFailed", "TestFailed", "RollbackFailed"}
+_REMEDIATIONS = {"RollbackSucceeded", "UninstallSucceeded", "UninstallFailed"}
 
 
 async def examine(
     kube: Kube, step: Step, live: Object, scope: Scope, local: Mapping[str, Any]
 ) -> Health:
     """`readyWhen` and `failedWhen` each replace their half of the engine's verdict."""
-    if verdict := kstatus.unsettled(live):
+    failure = _failed_release(live)
+    if not failure and (verdict := kstatus.unsettled(live)):
         return _with_its_own_words(verdict, live)
-    health = await _JUDGE.examine(kube, live)
+    health = failure or await _JUDGE.examine(kube, live)
     local = {**local, "self": live}
     if step.failed_when:
         try:
@@ -40,13 +43,25 @@ async def examine(
     return CURRENT if ready else in_progress(f"readyWhen is false: {step.child.ready_when}")
 
 
+def _own_ready(live: Object) -> Mapping[str, Any]:
+    """The Ready condition, if it speaks of this generation."""
+    ready = kstatus.condition(live, "Ready")
+    return ready if ready.get("observedGeneration") == live["metadata"].get("generation") else {}
+
+
 def _with_its_own_words(verdict: Health, live: Object) -> Health:
     # Flux's kinds observe a generation only once they have succeeded or given up.
-    ready = kstatus.condition(live, "Ready")
-    current = ready.get("observedGeneration") == live["metadata"].get("generation")
-    if verdict.state is State.IN_PROGRESS and current and ready.get("message"):
-        return in_progress(str(ready["message"]))
+    if verdict.state is State.IN_PROGRESS and (message := _own_ready(live).get("message")):
+        return in_progress(str(message))
     return verdict
+
+
+def _failed_release(live: Object) -> Health | None:
+    """To kstatus a release that will try again is in progress, which would not halt a rollout."""
+    ready = _own_ready(live) if Ref.of(live).is_a(HELM_RELEASE) else {}
+    if ready.get("status") == "False" and ready.get("reason") in _FAILED_ACTIONS | _REMEDIATIONS:
+        return kstatus.failed(ready.get("message", ""))
+    return None
 
 
 async def behind_its_source(
@@ -58,7 +73,7 @@ async def behind_its_source(
     Until the release has tried that version, neither its success nor its failure counts.
     """
     ref = _source_of(release) if Ref.of(release).is_a(HELM_RELEASE) else None
-    if ref is None or kstatus.unsettled(release) or (source := await read(ref)) is None:
+    if ref is None or (source := await read(ref)) is None:
         return None
     if kstatus.unsettled(source) or kstatus.condition(source, "Ready").get("status") != "True":
         return in_progress(f"its source {ref} is not ready")
@@ -73,7 +88,9 @@ async def behind_its_source(
     released = (status.get("history") or [{}])[0].get("chartVersion")
     claims_ready = kstatus.condition(release, "Ready").get("status") == "True"
     if not tried or (claims_ready and released != status.get("lastAttemptedRevision")):
-        return in_progress(f"it has not released the current artifact of {ref}")
+        last_word = _own_ready(release).get("message", "") if not claims_ready else ""
+        behind = f"it has not released the current artifact of {ref}"
+        return in_progress(f"{behind} ({last_word})" if last_word else behind)
     return None
 
 

@@ -1,5 +1,6 @@
 """The variables of one run, and what an expression's error means."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -9,6 +10,8 @@ from trimtab.graph.plan import PUBLIC_PARTS, Plan, digest
 from trimtab.graph.templates import Hole, Rejected
 from trimtab.kube.objects import Object, annotations
 
+# For one run. Expressions hold the event loop, and the Lease has to be renewed on it.
+MAX_SECONDS = 4.0
 # These change by themselves, or by our own writes.
 _VOLATILE = {"resourceVersion", "managedFields", "finalizers"}
 
@@ -56,6 +59,7 @@ class Scope:
         self.variables = dict(given)
         # Every string that was worked out from a Secret's data.
         self._secrets = secrets
+        self._seconds_spent = 0.0
 
     def values_of(self, names: Iterable[str]) -> list[Any]:
         return [self.variables.get(name) for name in sorted(names)]
@@ -65,6 +69,12 @@ class Scope:
         names = hole.expression.names
         variables = {name: self.variables[name] for name in names if name in self.variables}
         sensitive = hole in self._plan.sensitive
+        if self._seconds_spent > MAX_SECONDS:
+            cause = (
+                f"the expressions take more than the limit of {MAX_SECONDS:g} s of processor time"
+            )
+            raise Rejected("LimitExceeded", hole.place, cause)
+        started = time.thread_time()
         try:
             value = hole.expression.evaluate(variables | dict(local or {}))
         except CelError as error:
@@ -73,6 +83,8 @@ class Scope:
                 raise Waiting(f"${{{hole.expression.source}}}: {cause}") from None
             reason = "LimitExceeded" if "the limit of" in cause else "InvalidExpression"
             raise Rejected(reason, hole.place, cause) from None
+        finally:
+            self._seconds_spent += time.thread_time() - started
         if sensitive:
             self._secrets.update(strings_in(value))
         return value

@@ -69,6 +69,7 @@ class Stack:
         self._failing_since: float | None = None
 
     def cancel(self) -> None:
+        self.interrupt()
         self.sweeper.cancel()
         self._drop_children(self._memories)
 
@@ -120,6 +121,19 @@ class Stack:
                 self.sweeper.doubt()
         return self._finished(report)
 
+    async def observe(
+        self,
+        plan: Plan,
+        parent: Object,
+        *,
+        inputs: Object | None = None,
+        cluster: Object | None = None,
+    ) -> Report:
+        """Report on the children as they are, and change nothing."""
+        # No child is called "", but it keeps even a plan without children from pruning.
+        everything = {"", *plan.steps}
+        return await self.converge(plan, parent, inputs=inputs, cluster=cluster, held=everything)
+
     async def remove(
         self,
         parent: Object,
@@ -150,6 +164,7 @@ class Stack:
             or not same(self._basis[1], given)
         ):
             self._basis, self._failing_since = (plan, given), None
+            self._secrets.clear()
             self._drop_children(self._memories.keys() - plan.steps.keys())
             self.sweeper.doubt()
             for memory in self._memories.values():

@@ -15,7 +15,6 @@ from trimtab.compat.cel import ABSENT, OPAQUE, CelError, Expression
 from trimtab.errors import Failure
 
 MAX_RENDERED_BYTES = 2 * 2**20
-_MAX_DEPTH = 100
 _OPENING = re.compile(r"\$?\$\{")
 _BRACE = re.compile(rf"(?!//){OPAQUE}|([{{}}])")
 
@@ -53,7 +52,7 @@ class Template:
         self.place = place
         self.holes: list[Hole] = []
         self._variables = variables
-        self._root = self._compile(value, place, 0)
+        self._root = self._compile(value, place)
 
     def render(self, evaluate: Evaluate) -> Any:
         """A fresh value, or ABSENT if the whole template is one empty optional."""
@@ -70,18 +69,15 @@ class Template:
 
         return _render(self._root, counted)
 
-    def _compile(self, value: Any, place: str, depth: int) -> Any:
-        if depth > _MAX_DEPTH:
-            cause = f"it is nested deeper than the limit of {_MAX_DEPTH} levels"
-            raise Rejected("LimitExceeded", self.place, cause)
+    def _compile(self, value: Any, place: str) -> Any:
         if isinstance(value, dict):
             entries = [
-                (self._text(key, place), self._compile(entry, f"{place}.{key}", depth + 1))
+                (self._text(key, place), self._compile(entry, f"{place}.{key}"))
                 for key, entry in value.items()
             ]
             return _Mapping(tuple(entries))
         if isinstance(value, list):
-            return [self._compile(x, f"{place}[{i}]", depth + 1) for i, x in enumerate(value)]
+            return [self._compile(x, f"{place}[{i}]") for i, x in enumerate(value)]
         if not isinstance(value, str):
             return value
         text = self._text(value, place)

@@ -169,6 +169,9 @@ class Visit:
             return entry
         entry = self._against_clock(entry)
         if entry.failed and isinstance(value, dict):
+            # The cause lies with other objects, which are not watched.
+            unready_for = self.memory.unready_for(entry.ref, overdue=self.overdue)
+            self.report.due_in(retry_delay(unready_for))
             return replace(entry, message=await _with_cause(entry.message, self.family.kube, value))
         return entry
 

@@ -33,12 +33,15 @@ class Watched:
 
     async def take(self, request: Awaitable[Object | None]) -> None:
         """Make a request whose answer is the object's newest state."""
-        self.stale, self._heard = True, []
+        heard: list[Change] = []
+        self.stale, self._heard = True, heard
         try:
             self.live = await request
             self.stale = False
         finally:
-            heard, self._heard = self._heard, None
+            # A cancelled request may end after its successor has begun.
+            if self._heard is heard:
+                self._heard = None
         for change in heard:
             self._on_change(change)
 

@@ -2,6 +2,7 @@
 
 from tests.support.cluster import condition
 from tests.support.composites import (
+    ALL_VERBS,
     account,
     child,
     composite,
@@ -13,8 +14,7 @@ from tests.support.composites import (
 )
 from tests.support.manifests import secret
 
-ALL = "get list watch create patch delete"
-CONFIG_MAPS = "", "configmaps", ALL
+CONFIG_MAPS = "", "configmaps", ALL_VERBS
 
 
 def test_children_are_read_written_and_watched_as_the_account(cluster, ns):
@@ -32,7 +32,7 @@ def test_children_are_read_written_and_watched_as_the_account(cluster, ns):
 
 
 def test_a_child_composite_inherits_the_account_or_must_name_its_own(cluster, ns):
-    cluster.apply_all(ns, *account("deployer", ("trimtab.dev", "composites", ALL)))
+    cluster.apply_all(ns, *account("deployer", ("trimtab.dev", "composites", ALL_VERBS)))
     inner = composite(child("a"), name="inner")
     outer = composite(child("inner", inner), serviceAccountName="deployer")
     unready(cluster, ns, outer, message='cannot get resource "configmaps"')

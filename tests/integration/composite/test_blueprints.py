@@ -3,7 +3,16 @@
 import pytest
 
 from tests.support.cluster import condition
-from tests.support.composites import account, child, composite, names, note, ready, unready
+from tests.support.composites import (
+    ALL_VERBS,
+    account,
+    child,
+    composite,
+    names,
+    note,
+    ready,
+    unready,
+)
 from tests.support.manifests import config_map, manifest
 from trimtab.sandbox.client import ApiError
 
@@ -141,3 +150,30 @@ def test_a_blueprint_needs_its_accounts_rights_and_a_valid_schema(cluster, ns, b
     unready(cluster, ns, weak, message='cannot get resource "customresourcedefinitions"')
     unready(cluster, ns, blueprint.manifest(properties={"a": {"type": "word"}}), message='"word"')
     unready(cluster, ns, blueprint.manifest(clusters={}), message="cannot be combined")
+
+
+def test_instances_are_served_with_the_rights_that_the_manual_lists(cluster, ns, blueprint):
+    rights = account(
+        ns,
+        ("apiextensions.k8s.io", "customresourcedefinitions", ALL_VERBS),
+        (blueprint.group, "greetings greetings/status", "get list watch patch"),
+        ("", "configmaps", ALL_VERBS),
+    )
+    _, role, binding = rights
+    role["kind"] = binding["roleRef"]["kind"] = "ClusterRole"
+    binding["kind"], binding["subjects"][0]["namespace"] = "ClusterRoleBinding", ns
+    cluster.apply_all(ns, *rights)
+    ready(cluster, ns, blueprint.manifest(serviceAccountName=ns))
+    tenant = cluster.namespace()
+    blueprint.instance("a", tenant)
+    cluster.wait_ready(blueprint.kind, tenant, "a")
+    cluster.delete(blueprint.kind, tenant, "a")
+    cluster.wait_deleted(blueprint.kind, tenant, "a")
+    events = cluster.plane.audit_events()
+    ours = [e for e in events if e["user"]["username"] == "trimtab" and tenant in e["requestURI"]]
+    actors = {
+        e.get("impersonatedUser", {}).get("username")
+        for e in ours
+        if "/configmaps" in e["requestURI"]
+    }
+    assert actors == {f"system:serviceaccount:{ns}:{ns}"}

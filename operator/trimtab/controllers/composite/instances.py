@@ -14,7 +14,7 @@ from trimtab.controllers.composite.parent import FINALIZER, aspect, let_go, next
 from trimtab.controllers.composite.status import publish
 from trimtab.errors import Failure
 from trimtab.graph.fleet import Pacer
-from trimtab.graph.plan import Plan
+from trimtab.graph.plan import Plan, check_depth
 from trimtab.graph.report import Entry, Report, State
 from trimtab.graph.site import Site
 from trimtab.kube.objects import Object, Ref, is_terminating
@@ -106,10 +106,9 @@ class Instances:
 
     async def _converge(self, turn: Turn, plan: Plan) -> Outcome:
         stack, inputs = stack_of(turn, self._site), turn.obj.get("spec") or {}
+        check_depth(inputs, "spec")
         if not self.is_admitted(turn.obj, plan):
-            seen = await stack.converge(
-                plan, turn.obj, inputs=inputs, held=plan.steps.keys() or [""]
-            )
+            seen = await stack.observe(plan, turn.obj, inputs=inputs)
             await publish(turn, {"": seen.held("held back by the blueprint's rollout")})
             return next_pass(seen, plan.spec.interval)
         if revision_of(turn.obj) not in (None, plan.digest):
