@@ -7,7 +7,7 @@ the objects of every CRD that is being deleted, and then lets go. Nothing here d
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 
 from trimtab.api.kinds import CRD, NAMESPACE, SERVICE_ACCOUNT, Kind
 from trimtab.errors import Failure
@@ -32,6 +32,7 @@ class Removal:
         self._namespace = namespace
         self._binding = Ref(_RBAC, "ClusterRoleBinding", "", binding, "v1")
         self._kinds = set(kinds)
+        self._under_way = False
 
     async def hold(self) -> None:
         """Keep the finalizers on, which a replica that exits takes off. Returns at a deletion."""
@@ -43,6 +44,7 @@ class Removal:
                 held = await self._held()
                 if any(map(is_terminating, held)):
                     log.info("The operator's rights are being deleted")
+                    self._under_way = True
                     return
                 for ref in {self._binding, *map(Ref.of, held)} - followed:
                     self._kube.watches.subscribe(ref, lambda _: changed.set())
@@ -61,10 +63,22 @@ class Removal:
         for step, limit in ((self._free_objects, _FREE_WITHIN), (self._let_go, _LET_GO_WITHIN)):
             try:
                 async with asyncio.timeout(limit):
-                    while not await step():  # noqa: ASYNC110
+                    while not await self._attempt(step):  # noqa: ASYNC110
                         await asyncio.sleep(0.2)
             except (Failure, TimeoutError) as error:
                 log.warning("Finalizers may be left: %s", str(error) or "out of time")
+
+    async def _attempt(self, step: Callable[[], Awaitable[bool]]) -> bool:
+        try:
+            return await step()
+        except ApiError as error:
+            if error.status in (401, 403):
+                # Another replica has finished, and let go.
+                return True
+            # An ordinary exit does not wait for an API server that is away.
+            if not self._under_way:
+                raise
+            return False
 
     async def _held(self) -> list[Object]:
         """The binding, and then the operator's accounts in it."""
@@ -91,6 +105,7 @@ class Removal:
             crd = await self._kube.get(Ref.to(CRD, name=kind.crd_name), metadata_only=True)
             if crd is None or not is_terminating(crd):
                 continue
+            self._under_way = True
             try:
                 objects = await self._kube.list(Ref.to(kind), metadata_only=True)
             except UnknownKind:

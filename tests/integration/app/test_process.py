@@ -1,5 +1,6 @@
 """`trimtab run` as its administrator sees it."""
 
+import contextlib
 import socket
 
 import pytest
@@ -8,6 +9,8 @@ from tests.support.charts import chart
 from tests.support.manifests import helm_release, helm_repository
 from tests.support.observing import eventually, get, log_lines, samples, total
 from trimtab.errors import Failure
+from trimtab.sandbox.operator import Operator
+from trimtab.sandbox.process import reserve_port
 
 
 def test_each_port_serves_its_own_paths_and_nothing_else(cluster):
@@ -73,6 +76,24 @@ def test_the_log_says_what_happened_once_and_is_silent_at_rest(cluster, ns, char
     ]
     eventually(lambda: passes() >= settled + 2)
     assert lines() == said
+
+
+def test_without_an_api_server_it_waits_alive_but_not_ready(plane, tmp_path):
+    class Starting(Operator):
+        def start(self):
+            super().start(wait=False)
+
+    with contextlib.ExitStack() as stack:
+        away = f"https://127.0.0.1:{reserve_port(stack)}"
+        kubeconfig = tmp_path / "kubeconfig"
+        kubeconfig.write_text(plane.plane.kubeconfig_text().replace(plane.url, away))
+        operator = stack.enter_context(Starting(kubeconfig))
+        operator.process.wait_until(
+            lambda: "Waiting for the API server" in operator.log.read_text()
+        )
+        assert get(f"{operator.health_url}/healthz").status == 200
+        assert get(f"{operator.health_url}/readyz").status == 503
+        assert operator.terminate() == 0
 
 
 def test_a_port_that_is_taken_is_named(plane):

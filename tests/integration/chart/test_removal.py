@@ -4,13 +4,14 @@ import pytest
 
 from tests.support.charts import CONFIG_MAP, DEPLOYMENT, chart
 from tests.support.cluster import start_cluster
+from tests.support.composites import child, composite
 from tests.support.installation import NAMESPACE, ROOT, install, start_installed_operator
 from tests.support.manifests import helm_release, helm_repository
 from trimtab.api.crds import crds
 from trimtab.errors import Failure
 
 DEPLOY = ROOT / "deploy"
-NAMES = ("running", "suspended", "waiting")
+NAMES = ("running", "suspended", "waiting", "composed")
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +27,8 @@ def install_releases(cluster, charts):
     charts.add(chart({"templates/a.yaml": CONFIG_MAP, "templates/b.yaml": DEPLOYMENT}))
     cluster.apply_all(ns, helm_repository(charts.url), *map(helm_release, NAMES[:2]))
     cluster.apply(helm_release("waiting", values={"state": "pending"}), ns)
+    cluster.apply(composite(child("app", helm_release("composed"))), ns)
+    cluster.wait_ready("Composite", ns, "stack")
     cluster.wait_ready("HelmRelease", ns, "running")
     cluster.wait_ready("HelmRelease", ns, "suspended")
     cluster.patch("HelmRelease", ns, "suspended", {"spec": {"suspend": True}})

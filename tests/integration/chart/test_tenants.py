@@ -7,6 +7,7 @@ import yaml
 
 from tests.support.charts import CONFIG_MAP, chart
 from tests.support.cluster import condition, start_cluster
+from tests.support.composites import child, composite, lookup
 from tests.support.installation import NAMESPACE, grant, install, start_installed_operator
 from tests.support.manifests import helm_release, helm_repository, manifest, secret
 from tests.support.sources import ready
@@ -35,7 +36,9 @@ def ns(shared):
     name = shared.namespace("tenant")
     grant(shared, name)
     yield name
-    everything = [shared.list(kind, name) for kind in ("HelmRelease", "ConfigMap", "Event")]
+    everything = [
+        shared.list(kind, name) for kind in ("Composite", "HelmRelease", "ConfigMap", "Event")
+    ]
     assert MARK not in json.dumps(everything) + shared.operator.log.read_text()
     shared.delete("Namespace", None, name)
 
@@ -71,6 +74,19 @@ def test_a_tenant_installs_upgrades_and_uninstalls_in_its_namespace(shared, ns, 
     shared.delete("HelmRelease", ns, "app")
     shared.wait_deleted("HelmRelease", ns, "app")
     assert shared.find("ConfigMap", ns, "app") is None
+
+
+def test_a_tenant_composes_releases_but_reads_no_neighbour(shared, ns, charts, neighbour):
+    charts.add(chart())
+    children = child("charts", helm_repository(charts.url)), child("app", helm_release())
+    shared.apply(composite(*children), ns)
+    shared.wait_ready("Composite", ns, "stack")
+    shared.delete("Composite", ns, "stack")
+    shared.wait_deleted("Composite", ns, "stack")
+    assert shared.find("ConfigMap", ns, "app") is None
+
+    shared.apply(composite(lookup("private", "Secret", namespace=neighbour)), ns)
+    shared.wait_failed("Composite", ns, "stack", message="cross-namespace")
 
 
 def test_the_operator_is_no_administrator_and_a_tenant_can_edit_its_releases(shared, ns):
