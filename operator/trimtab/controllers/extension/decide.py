@@ -50,8 +50,8 @@ def gate_of(garden: Object | None) -> tuple[Gate, str]:
         return Gate.GOING if held else Gate.MISSING, "is being deleted"
     if garden["spec"].get("suspend"):
         return Gate.UNREADY, "is suspended"
-    ready = condition(garden, "Ready") or {}
-    if ready.get("observedGeneration") != garden["metadata"]["generation"]:
+    # A verdict on an older spec counts, or each edit of the garden would fail its Extensions.
+    if (ready := condition(garden, "Ready")) is None:
         return Gate.UNREADY, "is not ready: it has not been probed yet"
     if ready["status"] != "True":
         return Gate.UNREADY, f"is not ready: {ready['message']}"

@@ -143,7 +143,7 @@ class _Pass:
         if self._gate is Gate.UNREADY:
             return Verdict(False, "ReconcileFailed", self._obstacle)
         if not report.ready:
-            return unfinished(report, "ReconcileFailed")
+            return unfinished(report)
         on_demand = [chart.name for chart in self._spec.charts if chart.policy == "OnDemand"]
         if on_demand and demand.need is Need.PENDING:
             return Verdict(None, "Progressing", demand.message)
@@ -165,7 +165,7 @@ class _Pass:
         report = await with_failures(self._turn, await self._stack.remove(self._turn.obj))
         if not report.ready:
             await self._spare_abandoned(report)
-            await publish(self._turn, unfinished(report, "DeleteFailed"), report)
+            await publish(self._turn, unfinished(report), report)
             return _next_pass(report.due)
         await publish(self._turn, Verdict(False, "DeleteSuccessful", "All charts are uninstalled"))
         await self._ledger.settle(left=self._ledger.record.clusters)
@@ -186,7 +186,7 @@ class _Pass:
             message = f"Nothing is uninstalled while {demand.message}"
             verdict = Verdict(True, "InstalledInRuntime", message)
             if report and not report.ready and self._gate is Gate.OPEN:
-                trouble = unfinished(report, "ReconcileFailed")
+                trouble = unfinished(report)
                 verdict = replace(verdict, caveat=(trouble.reason, trouble.message))
         elif demand.need is Need.UNKNOWN:
             verdict = Verdict(False, "DeleteFailed", f"It may still be required: {demand.message}")

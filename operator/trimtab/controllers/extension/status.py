@@ -52,14 +52,15 @@ async def with_failures(turn: Turn, report: Report) -> Report:
     return replace(report, entries=[await judged(entry) for entry in report.entries])
 
 
-def unfinished(report: Report, failed_reason: str) -> Verdict:
+def unfinished(report: Report) -> Verdict:
     """The verdict on a report that is not ready."""
     worst = min(report.entries, key=lambda entry: (entry.state is State.PENDING, entry.state))
     message = f"chart {worst.child}: {worst.message}" if worst.child else worst.message
     if worst.state is not State.ERR_APPLIED:
         return Verdict(None, "Progressing", message)
     refusal = report.rejection or report.refusal
-    return Verdict(False, failed_reason, message, stalled=refusal.reason if refusal else None)
+    reason = "ReconcileFailed" if worst.desired else "DeleteFailed"
+    return Verdict(False, reason, message, stalled=refusal.reason if refusal else None)
 
 
 async def publish(turn: Turn, verdict: Verdict, report: Report | None = None) -> None:
