@@ -1,7 +1,5 @@
 """`dependsOn`."""
 
-import time
-
 from tests.support.cluster import condition
 from tests.support.gated import FAILED, hook, writes
 from tests.support.manifests import config_map
@@ -63,9 +61,8 @@ def test_a_dependant_is_uninstalled_before_what_it_depends_on(gated, cluster, ns
         values={"hooks": {"bye": hook("pre-delete", "pending")}}, dependsOn=[{"name": "base"}]
     )
 
+    # In the order of a file, as kubectl deletes them.
     base.start_deletion()
-    # kubectl deletes the objects of a file one after another.
-    time.sleep(0.3)
     gated.start_deletion()
     release = base.failed(reason="DependantNotDeleted")
     assert f"HelmRelease/{ns}/app" in condition(release)["message"]

@@ -118,11 +118,20 @@ def status_by_flux(record):
         "observedGeneration": 1,
     }
     snapshot = {
-        "apiVersion": "v2", "action": "install", "name": "app", "namespace": ns, "version": 1,
-        "status": "deployed", "chartName": "app", "chartVersion": "1.0.0",
+        "apiVersion": "v2",
+        "action": "install",
+        "name": "app",
+        "namespace": ns,
+        "version": 1,
+        "status": "deployed",
+        "chartName": "app",
+        "chartVersion": "1.0.0",
         # Neither digest may matter.
-        "digest": "sha256:" + "1" * 64, "configDigest": "sha256:" + "2" * 64,
-        "firstDeployed": time, "lastDeployed": time, "testHooks": {},
+        "digest": "sha256:" + "1" * 64,
+        "configDigest": "sha256:" + "2" * 64,
+        "firstDeployed": time,
+        "lastDeployed": time,
+        "testHooks": {},
     }
     return {
         "conditions": [{"type": "Ready", **said}, {"type": "Released", **said}],

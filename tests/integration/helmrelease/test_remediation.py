@@ -168,8 +168,10 @@ def test_each_rollback_option_has_its_effect(gated, cluster, ns):
     }
     releases = {name: gated.sibling(name) for name in options}
     values = {**HELD, "extras": ["old"], "hooks": {"undo": hook("pre-rollback")}}
-    for release in releases.values():
-        release.apply(values=values, install={"disableWait": True})
+    for name, release in releases.items():
+        # The short timeout is for the wait, not for a hook.
+        own = {**values, "hooks": {}} if name == "timeout" else values
+        release.apply(values=own, install={"disableWait": True})
     for name, release in releases.items():
         release.ready()
         cluster.patch("ConfigMap", ns, name, {"data": {"added": "by hand"}})
@@ -177,13 +179,13 @@ def test_each_rollback_option_has_its_effect(gated, cluster, ns):
     ready = {name: condition(release.stalled()) for name, release in releases.items()}
 
     assert ready["timeout"]["reason"] == "RollbackFailed"
-    assert "timed out" in ready["timeout"]["message"]
+    assert f"timed out: ConfigMap/{ns}/timeout" in ready["timeout"]["message"]
     assert releases["timeout"].records() == {1: "deployed", 2: "failed", 3: "failed"}
     assert not releases["timeout"].has("old")
     assert ready["nowait"]["reason"] == "RollbackSucceeded"
     assert "rollback.recreate" in releases["nowait"].warning("Deprecated")
     assert releases["nowait"].has("old")
-    assert sorted(hook_runs(cluster, ns)) == ["method-undo", "timeout-undo"]
+    assert hook_runs(cluster, ns) == ["method-undo"]
     assert releases["method"].record(3)["apply_method"] == "csa"
     assert "added" not in releases["method"].data()
     assert "added" in releases["nowait"].data()
@@ -201,6 +203,22 @@ def test_a_rollback_need_not_wait_for_jobs_and_ready_says_what_failed_meanwhile(
 
     assert condition(gated.stalled())["reason"] == "RollbackSucceeded"
     assert "succeeded" not in cluster.get("Job", ns, "slow")["status"]
+
+
+def test_a_helmrelease_that_is_made_anew_goes_on_from_the_records(gated):
+    gated.deploy(values={"note": "good"})
+    gated.apply(values=HELD)
+    gated.at("upgrade", "wait")
+    gated.apply(values=HELD, suspend=True)
+    gated.delete()
+
+    gated.apply(values=HELD, upgrade=LAST)
+    gated.condition("Reconciling", message="Running 'upgrade'")
+    gated.open("failed")
+
+    assert condition(gated.stalled())["reason"] == "RollbackSucceeded"
+    assert gated.records() == {1: "superseded", 2: "failed", 3: "deployed"}
+    assert gated.data()["note"] == "good"
 
 
 def test_deleting_the_newest_record_by_hand_never_passes_for_a_failed_install(gated, cluster, ns):

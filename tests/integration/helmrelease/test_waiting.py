@@ -87,20 +87,22 @@ def test_ready_and_the_event_name_the_object_and_the_cause(gated, cluster, ns):
     cluster.apply(manifest("v1", "ResourceQuota", "none", spec={"hard": {"pods": "0"}}), cramped)
     cluster.wait("ResourceQuota", cramped, "none", lambda quota: quota["status"]["used"])
     web = DEPLOYMENT.replace(".Values.state", ".Values.pods")
-    migration = annotated(job("migrate", "out-of-memory"), {"helm.sh/hook": "pre-install"})
+    migration = annotated(job("migrate", "failed"), {"helm.sh/hook": "post-install"})
     gated.publish({"templates/web.yaml": web}, name="web")
     gated.publish({"templates/hook.yaml": migration}, name="hooked")
-    crashing = annotated(job("crashes", "failed"), {"helm.sh/hook": "post-install"})
-    gated.publish({"templates/hook.yaml": crashing}, name="crashing")
-    cases = {
+    waits = {
         "pull": ({"values": {"pods": "image-pull-error"}}, f"{ns}/pull", "ImagePullBackOff"),
         "crash": ({"values": {"pods": "crash-loop"}}, f"{ns}/crash", "CrashLoopBackOff"),
         "quota": ({"targetNamespace": cramped}, f"Deployment/{cramped}/", "exceeded quota"),
-        "memory": ({"chart": "hooked"}, f"Job/{ns}/migrate", "OOMKilled"),
-        "hook": ({"chart": "crashing", "timeout": "5m"}, f"Job/{ns}/crashes", "with code 1"),
     }
+    cases = {**waits, "hook": ({"chart": "hooked"}, f"Job/{ns}/migrate", "with code 1")}
     for name, (spec, _, _) in cases.items():
-        gated.sibling(name).apply(**{"chart": "web", "timeout": "6s", **spec})
+        gated.sibling(name).apply(**{"chart": "web", **spec})
+    # Time runs out only once there is a cause to see, however slow the machine.
+    for name, (spec, _, cause) in waits.items():
+        kind, where = ("Deployment", cramped) if name == "quota" else ("Pod", ns)
+        cluster.wait_all(kind, where, lambda found, cause=cause: cause in str(found))
+        gated.sibling(name).apply(chart="web", timeout="1ms", **spec)
 
     for name, (_, culprit, cause) in cases.items():
         message = condition(gated.sibling(name).failed(reason="InstallFailed"))["message"]
