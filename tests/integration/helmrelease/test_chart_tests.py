@@ -46,7 +46,7 @@ def test_a_failed_test_fails_the_install_unless_it_is_ignored(gated):
 
     assert condition(gated.stalled(reason="RetriesExceeded"))["reason"] == "TestFailed"
     assert "app-check failed: container main exited with code 1" in gated.warning("TestFailed")
-    assert condition(ignored.ready(reason="InstallSucceeded"), "TestSuccess")["status"] == "False"
+    assert condition(ignored.condition("TestSuccess", "False"))["status"] == "True"
     release = kept.failed(reason="TestFailed")
     assert "installFailures" not in release["status"]
     assert kept.records() == {1: "deployed"}
