@@ -87,6 +87,15 @@ def test_an_abandoned_garden_goes_and_keeps_what_it_has(cluster, plane, planted)
     assert addon.running(plane) == {"hooks-virtual"}
 
 
+def test_a_live_garden_that_is_abandoned_first_is_not_touched(cluster, plane, planted):
+    addon = planted
+    cluster.kubectl("annotate", "cluster", addon.name, "trimtab.dev/abandon=true")
+    cluster.delete("Cluster", "default", addon.name)
+    cluster.wait_deleted("HelmRelease", "default", addon.release_name("hooks-virtual"))
+    cluster.wait_deleted("HelmRelease", "default", addon.release_name("base"))
+    assert (addon.running(), addon.running(plane)) == (set(), {"hooks-virtual"})
+
+
 def test_a_chart_that_moves_between_clusters_leaves_nothing_behind(plane, planted):
     addon = planted
     addon.apply(addon.chart("base", cluster="Virtual"), addon.chart("hooks"), garden=addon.name)

@@ -129,6 +129,8 @@ def _release(extension: ExtensionSpec, chart: ExtensionChart, setting: Setting) 
         # Without it, the chart would be installed on the wrong cluster.
         assert setting.kube_config
         spec["kubeConfig"] = setting.kube_config
+        # Abandoning the garden suspends the release, which must not last if the garden returns.
+        spec["suspend"] = False
     elif extension.service_account_name:
         spec["serviceAccountName"] = extension.service_account_name
     return _manifest(HELM_RELEASE, chart, setting, spec)

@@ -13,6 +13,7 @@ from trimtab.api.cluster import is_abandoned
 from trimtab.api.extension import ExtensionSpec
 from trimtab.api.kinds import CLUSTER, HELM_RELEASE
 from trimtab.composite.ledger import Ledger
+from trimtab.composite.marks import Marks
 from trimtab.controllers.extension import charts
 from trimtab.controllers.extension.census import Census, first_match
 from trimtab.controllers.extension.decide import (
@@ -30,7 +31,7 @@ from trimtab.errors import Failure
 from trimtab.graph.plan import Plan
 from trimtab.graph.report import Report
 from trimtab.graph.site import Account, Site
-from trimtab.graph.stack import Stack
+from trimtab.graph.stack import FIELD_MANAGER, Stack
 from trimtab.kube.objects import Object, Ref, condition, is_terminating, labels
 from trimtab.runtime.finalizers import add_finalizer, has_finalizer, kind_is_going, remove_finalizer
 from trimtab.runtime.outcomes import Done, Outcome, Retry, Stalled, Wait
@@ -162,9 +163,10 @@ class _Pass:
                 demand = await self._live_demand()
             if demand.need is not Need.IDLE:
                 return await self._stay(demand)
+        if self._gate is Gate.GOING and is_abandoned(self._garden or {}):
+            await self._suspend_virtual_releases()
         report = await with_failures(self._turn, await self._stack.remove(self._turn.obj))
         if not report.ready:
-            await self._spare_abandoned(report)
             await publish(self._turn, unfinished(report), report)
             return _next_pass(report.due)
         await publish(self._turn, Verdict(False, "DeleteSuccessful", "All charts are uninstalled"))
@@ -251,15 +253,12 @@ class _Pass:
                     installed.add(chart.name)
         return installed
 
-    async def _spare_abandoned(self, report: Report) -> None:
-        """A suspended release goes without an uninstall, which a dead garden cannot take."""
-        if self._gate is not Gate.GOING or not is_abandoned(self._garden or {}):
-            return
-        for ref in (entry.ref for entry in report.entries if entry.ref):
-            release = await self._turn.kube.get(ref) if ref.is_a(HELM_RELEASE) else None
-            spec = release["spec"] if release and is_terminating(release) else {}
-            if spec.get("kubeConfig") and not spec.get("suspend"):
-                await self._turn.kube.patch(ref, {"spec": {"suspend": True}})
+    async def _suspend_virtual_releases(self) -> None:
+        """So that they go without an uninstall."""
+        kube, ours = self._turn.kube, Marks(self._turn.ref, FIELD_MANAGER).selector
+        for release in await kube.list(Ref.to(HELM_RELEASE, self._namespace), labels=ours):
+            if release["spec"].get("kubeConfig") and not release["spec"].get("suspend"):
+                await kube.patch(Ref.of(release), {"spec": {"suspend": True}})
 
 
 def _next_pass(*due: float | None) -> Outcome:
