@@ -3,7 +3,13 @@ import json
 import pytest
 
 from tests.support.charts import CONFIG_MAP, DEPLOYMENT, chart
-from tests.support.manifests import config_map, helm_release, helm_repository, oci_repository
+from tests.support.manifests import (
+    config_map,
+    helm_release,
+    helm_repository,
+    manifest,
+    oci_repository,
+)
 from tests.support.releases import KIND, App
 from tests.support.sources import reconciled
 
@@ -142,3 +148,31 @@ def test_the_operators_flags_govern_rendering(new_cluster, charts, registry):
     assert "labels" not in cluster.get("ConfigMap", ns, "hook")["metadata"]
     cluster.wait_failed(KIND, ns, "remote", reason="InstallFailed", message="--no-remote-schemas")
     assert not [request for request in charts.requests if "schema.json" in str(request)]
+
+
+def test_a_subcharts_crd_comes_once_it_is_enabled_and_before_the_render(app, cluster, ns):
+    group = f"{ns}.example.com"
+    name = f"gadgets.{group}"
+    schema = {"openAPIV3Schema": {"type": "object"}}
+    spec = {
+        "group": group,
+        "scope": "Namespaced",
+        "names": {"kind": "Gadget", "plural": "gadgets"},
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+    }
+    crd = manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", name, spec=spec)
+    served = f'  served: "{{{{ .Capabilities.APIVersions.Has "{group}/v1" }}}}"\n'
+    subchart = chart({"crds/gadgets.yaml": crd}, name="sub")
+    app.publish(
+        {"templates/a.yaml": CONFIG_MAP + served, "charts/sub.tgz": subchart},
+        dependencies=[{"name": "sub", "version": "1.0.0", "condition": "sub.enabled"}],
+    )
+
+    app.apply(values={"sub": {"enabled": False}})
+    app.ready()
+    assert cluster.find("CustomResourceDefinition", None, name) is None
+
+    app.apply(values={"sub": {"enabled": True}})
+    app.ready()
+    assert cluster.get("CustomResourceDefinition", None, name)["metadata"]["labels"][NAME] == "app"
+    assert cluster.get("ConfigMap", ns, "app")["data"]["served"] == "true"
