@@ -9,9 +9,9 @@ import re
 from dataclasses import replace
 
 from trimtab.api.helmrelease import HelmReleaseSpec
-from trimtab.compat.kstatus import condition, section
+from trimtab.compat.kstatus import section
 from trimtab.diagnosis import relations
-from trimtab.diagnosis.standing import State, is_ready
+from trimtab.diagnosis.standing import State, is_ready, was_remediated
 from trimtab.diagnosis.suspects import Inquiry, Suspect, examine
 from trimtab.engine.health import CustomRule, Judge
 from trimtab.kube.client import Kube
@@ -20,6 +20,7 @@ from trimtab.releases.history import History
 from trimtab.render.manifests import parse_manifest
 
 _SOURCE_REASONS = ("SourceNotReady", "ArtifactFailed")
+_ACTION_REASONS = ("InstallFailed", "UpgradeFailed", "TestFailed", "RollbackFailed")
 # Helm 3's waits give up without naming what they waited for.
 _NAMELESS_TIMEOUT = re.compile(r"(context deadline exceeded|timed out waiting for the condition)$")
 
@@ -37,19 +38,19 @@ async def behind_release(inquiry: Inquiry, suspect: Suspect, release: Object) ->
     status = section(release, "status")
     # These counters rise only for a try that got as far as changing the cluster.
     tried = status.get("installFailures") or status.get("upgradeFailures")
-    if suspect.state in (State.FAILED, State.STALLED) and not tried:
+    failed = suspect.state in (State.FAILED, State.STALLED)
+    if suspect.state is State.WAITING or (failed and not (tried and reason in _ACTION_REASONS)):
         return []
 
     target = await inquiry.cluster_of(kube, release)
     records: list[Object] = []
     with inquiry.looking_at(f"the Helm records of {suspect.ref}"):
         records = await _records(target, release)
-    if suspect.state is not State.READY and (hooks := await _hooks(target, records)):
+    deleting = suspect.state is State.DELETING
+    if suspect.state is not State.READY and (hooks := await _hooks(target, records, deleting)):
         return hooks
-    if _was_remediated(release) and suspect.state in (State.FAILED, State.STALLED):
-        inquiry.note(
-            f"{suspect.ref} has been undone since: {condition(release, 'Ready')['message']}"
-        )
+    if failed and was_remediated(release):
+        inquiry.note(f"The failed try of {suspect.ref} was undone, so its Pods are gone.")
         return []
     refs = _objects(records[0]["manifest"], records[0]) if records else relations.inventory(release)
     return _to_blame(suspect, await _examine_all(inquiry, target, refs, release))
@@ -60,10 +61,6 @@ async def unready_source(kube: Kube, obj: Object) -> list[Suspect]:
     # A HelmChart that is yet to be made says less than the repository that it would come from.
     nearest = next((each for each in found if each.obj), found[-1] if found else None)
     return [nearest] if nearest and not is_ready(nearest.obj) else []
-
-
-def _was_remediated(release: Object) -> bool:
-    return condition(release, "Ready").get("reason") in ("RollbackSucceeded", "UninstallSucceeded")
 
 
 async def _records(target: Kube, release: Object) -> list[Object]:
@@ -81,13 +78,14 @@ async def _records(target: Kube, release: Object) -> list[Object]:
     return records
 
 
-async def _hooks(target: Kube, records: list[Object]) -> list[Suspect]:
+async def _hooks(target: Kube, records: list[Object], deleting: bool) -> list[Suspect]:
     """The hooks of the last try that have failed or still run, where they still exist."""
     refs = [
         ref
         for record in records
         for hook in record.get("hooks") or ()
         if section(hook, "last_run").get("phase") in ("Failed", "Running", "Unknown")
+        if not deleting or {"pre-delete", "post-delete"}.intersection(hook.get("events") or ())
         for ref in _objects(hook["manifest"], record)
     ]
     found = [await examine(target, ref) for ref in dict.fromkeys(refs)]

@@ -24,7 +24,7 @@ SOURCE_KINDS = (
 MAIN_KINDS = (kinds.HELM_RELEASE, kinds.COMPOSITE, kinds.EXTENSION)
 KINDS = (*MAIN_KINDS, kinds.CLUSTER, *SOURCE_KINDS)
 
-_WAITING = ("DependencyNotReady", "SourceNotReady")
+_WAITING = ("DependencyNotReady", "SourceNotReady", "AwaitingApproval")
 
 
 class State(StrEnum):
@@ -66,6 +66,10 @@ def has_version(release: Object | None, version: str) -> bool:
     """A leading `v` never counts, and the suffix of an OCI digest only if `version` has one."""
     deployed = deployed_version(release).removeprefix("v")
     return bool(deployed) and version.removeprefix("v") in (deployed, deployed.partition("+")[0])
+
+
+def was_remediated(release: Object) -> bool:
+    return condition(release, "Ready").get("reason") in ("RollbackSucceeded", "UninstallSucceeded")
 
 
 def standing(obj: Object | None) -> Standing:
@@ -111,7 +115,7 @@ def _unready_state(obj: Object, reason: str) -> State:
 
 def _cause(obj: Object, ready: Mapping[str, Any]) -> Mapping[str, Any]:
     """After a rollback, Ready speaks of the rollback. What went wrong is in another condition."""
-    if ready.get("reason") not in ("RollbackSucceeded", "UninstallSucceeded"):
+    if not was_remediated(obj):
         return ready
     causes = (condition(obj, type_) for type_ in ("Released", "TestSuccess"))
     return next((cause for cause in causes if cause.get("status") == "False"), ready)

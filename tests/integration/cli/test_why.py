@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.charts import DEPLOYMENT, chart
 from tests.support.cluster import condition
+from tests.support.composites import cluster_object
+from tests.support.extensions import AddOn, push_chart
 from tests.support.manifests import (
     config_map,
     helm_release,
@@ -132,7 +134,7 @@ def test_a_template_error_is_not_blamed_on_an_older_pod(cluster, ns, release, wh
 def test_an_upgrade_that_was_rolled_back(cluster, ns, release, why):
     release(upgrade={"remediation": {"remediateLastFailure": True}})
     cluster.wait_ready("HelmRelease", ns, "app")
-    change = {"timeout": "5s", "values": {"state": "image-pull-error"}}
+    change = {"upgrade": {"timeout": "1s"}, "values": {"state": "image-pull-error"}}
     cluster.patch("HelmRelease", ns, "app", {"spec": change})
     cluster.wait_condition("HelmRelease", ns, "app", "Stalled")
 
@@ -232,6 +234,48 @@ def test_a_composite_is_followed_past_the_children_that_only_wait(cluster, ns, w
     cluster.wait("Composite", ns, "app", lambda c: c["status"]["summary"]["pending"])
 
     assert why()[0] == ["Composite", "StatefulSet", "Pod"]
+
+
+def test_a_fanned_out_composite_is_followed_to_the_cluster_and_then_into_it(
+    cluster, plane, ns, why
+):
+    api, target = "trimtab.dev/v1alpha1", plane.namespace()
+    web = workload("Deployment", "web", "crash-loop", log="on the edge")
+    web["metadata"]["namespace"] = target
+    spec = {"clusters": {}, "children": [{"id": "web", "template": web}]}
+    cluster.apply_all(ns, cluster_object("edge"), manifest(api, "Composite", "app", spec=spec))
+    cluster.wait_failed("Cluster", ns, "edge", reason="SecretMissing")
+    cluster.wait_failed("Composite", ns, "app")
+    assert why()[0] == ["Composite", "Cluster"]
+
+    cluster.apply(secret("edge", {"value": plane.plane.kubeconfig_text()}), ns)
+    wait_warning(plane, target, "Pod")
+    cluster.wait_failed("Composite", ns, "app", reason="NotReady")
+    chain, cause = why()
+    assert (chain, cause["log"]) == (["Composite", "Deployment", "Pod"], ["on the edge"])
+
+
+def test_an_extension_is_followed_through_its_release(cluster, registry, why):
+    add_on = AddOn(cluster, push_chart(registry))
+    add_on.apply(add_on.chart("controller", values={"broken": True}), resources=[])
+    try:
+        cluster.wait_failed("Extension", None, add_on.name, message="it is broken")
+        chain, cause = why(add_on.name)
+    finally:
+        cluster.delete("Extension", None, add_on.name)
+    assert (chain, cause["reason"]) == (["Extension", "HelmRelease"], "InstallFailed")
+
+
+def test_an_upgrade_that_awaits_approval_is_not_blamed_on_a_pod(cluster, ns, release, why):
+    release(values={"state": "unready"}, install={"disableWait": True})
+    cluster.wait_ready("HelmRelease", ns, "app")
+    held = {"annotations": {"trimtab.dev/approval": "required"}}
+    cluster.patch("HelmRelease", ns, "app", {"metadata": held, "spec": {"values": {"replicas": 2}}})
+    cluster.wait_failed("HelmRelease", ns, "app", reason="AwaitingApproval")
+
+    chain, cause = why()
+    assert (chain, cause["state"]) == (["HelmRelease"], "Waiting")
+    assert "trimtab approve" in cause["message"]
 
 
 def test_a_release_is_followed_into_the_cluster_that_it_names(cluster, plane, ns, release, why):
