@@ -69,10 +69,13 @@ async def _behind(inquiry: Inquiry, suspect: Suspect) -> list[Suspect]:
         return []
     if ref.is_a(kinds.HELM_RELEASE):
         return await behind_release(inquiry, suspect, obj)
-    if suspect.state in (State.READY, State.PENDING, State.SUSPENDED):
+    if suspect.state in (State.READY, State.SUSPENDED):
         return []
+    # A HelmChart may have no status at all for as long as its repository has nothing to offer.
     if ref.is_a(kinds.HELM_CHART):
         return await unready_source(kube, obj)
+    if suspect.state is State.PENDING:
+        return []
     if entries := section(obj, "status", "summary").get("nonReadyResources"):
         return await _children(inquiry, suspect, obj, entries)
     if suspect.standing.reason == "FailedCreate":
