@@ -2143,6 +2143,7 @@ spec:
             type: object
           spec:
             description: The desired state.
+            default: {}
             properties:
               inputs:
                 description: Values that expressions read as `inputs`.

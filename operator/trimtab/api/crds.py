@@ -82,6 +82,9 @@ class Definition:
 
     def _schema(self) -> Schema:
         spec = self.spec if isinstance(self.spec, dict) else structural_schema(self.spec)
+        if not spec.get("required"):
+            # The server applies neither defaults nor rules to a spec that is left out.
+            spec = {"default": {}, **spec}
         status = structural_schema(self.status)
         # Without it, kstatus takes an object that no controller has seen yet for a ready one.
         status["default"] = {"observedGeneration": -1}

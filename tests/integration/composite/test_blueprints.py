@@ -109,9 +109,9 @@ def test_a_schema_may_only_grow_and_the_kind_cannot_be_renamed(cluster, ns, blue
     cluster.delete(blueprint.kind, ns, "b")
     cluster.wait_deleted("ConfigMap", ns, "b")
 
-    for defines in ({"kind": "Other"}, None):
+    for spec in ({"defines": {"kind": "Other"}}, {"defines": None}, None):
         with pytest.raises(ApiError, match="defines cannot be added or removed"):
-            cluster.patch("Composite", ns, "stack", {"spec": {"defines": defines}})
+            cluster.patch("Composite", ns, "stack", {"spec": spec})
 
 
 def test_an_instances_children_are_confined_to_its_namespace(cluster, ns, blueprint):

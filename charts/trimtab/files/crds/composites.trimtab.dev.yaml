@@ -52,6 +52,7 @@ spec:
             type: object
           spec:
             description: The desired state.
+            default: {}
             properties:
               inputs:
                 description: Values that expressions read as `inputs`.

@@ -40,9 +40,6 @@ def crd_of(defines: Defines) -> Object:
     root = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
     if defines.spec_schema.get("required"):
         root["required"] = ["spec"]
-    else:
-        # So that an instance without a spec gets the schema's defaults.
-        root["properties"]["spec"].setdefault("default", {})
     return crd
 
 
