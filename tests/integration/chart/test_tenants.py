@@ -8,6 +8,7 @@ import yaml
 from tests.support.charts import CONFIG_MAP, chart
 from tests.support.cluster import condition, start_cluster
 from tests.support.composites import child, composite, lookup
+from tests.support.extensions import AddOn, push_chart
 from tests.support.installation import NAMESPACE, grant, install, start_installed_operator
 from tests.support.manifests import helm_release, helm_repository, manifest, secret
 from tests.support.sources import ready
@@ -87,6 +88,21 @@ def test_a_tenant_composes_releases_but_reads_no_neighbour(shared, ns, charts, n
 
     shared.apply(composite(lookup("private", "Secret", namespace=neighbour)), ns)
     shared.wait_failed("Composite", ns, "stack", message="cross-namespace")
+
+
+def test_an_extension_has_only_the_rights_of_its_account(shared, registry):
+    add_on = AddOn(shared, push_chart(registry), home=NAMESPACE)
+    shared.apply(manifest("v1", "ServiceAccount", "add-ons"), NAMESPACE)
+    add_on.apply(add_on.chart("main"), resources=[], serviceAccountName="add-ons")
+    add_on.wait("False", "ReconcileFailed", "forbidden")
+    account = f"--serviceaccount={NAMESPACE}:add-ons"
+    shared.kubectl(
+        "create", "clusterrolebinding", "add-ons", "--clusterrole=cluster-admin", account
+    )
+    add_on.settled()
+    add_on.wait_installed()
+    add_on.delete()
+    add_on.wait_deleted()
 
 
 def test_the_operator_is_no_administrator_and_a_tenant_can_edit_its_releases(shared, ns):
