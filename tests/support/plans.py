@@ -4,6 +4,8 @@ import json
 
 import yaml
 
+from tests.support.manifests import manifest
+
 
 def plan(cluster, ns, *objects, flags=(), status=None):
     """The plans for these objects, as data."""
@@ -40,3 +42,12 @@ def persisted(cluster, user):
         if event["user"]["username"] == user
         if event["verb"] not in ("get", "list", "watch") and "dryRun=All" not in event["requestURI"]
     ]
+
+
+def widget_crd(group):
+    schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
+    names = {"kind": "Widget", "plural": "widgets", "singular": "widget"}
+    spec = {"group": group, "scope": "Namespaced", "names": names, "versions": [version]}
+    api = "apiextensions.k8s.io/v1"
+    return manifest(api, "CustomResourceDefinition", f"widgets.{group}", spec=spec)

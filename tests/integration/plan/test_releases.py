@@ -6,7 +6,7 @@ import yaml
 
 from tests.support.charts import CONFIG_MAP, DEPLOYMENT, chart, write_chart
 from tests.support.manifests import config_map, helm_release, helm_repository, job, manifest
-from tests.support.plans import changes, fields, plan, shown
+from tests.support.plans import changes, fields, plan, shown, widget_crd
 
 WEB = {"templates/config.yaml": CONFIG_MAP, "templates/web.yaml": DEPLOYMENT}
 
@@ -19,15 +19,6 @@ def annotated(obj, annotations):
 
 def only_if(value, obj):
     return f"{{{{ if .Values.{value} }}}}\n{yaml.safe_dump(obj)}{{{{ end }}}}"
-
-
-def widget_crd(group):
-    schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-    version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
-    names = {"kind": "Widget", "plural": "widgets", "singular": "widget"}
-    spec = {"group": group, "scope": "Namespaced", "names": names, "versions": [version]}
-    api = "apiextensions.k8s.io/v1"
-    return manifest(api, "CustomResourceDefinition", f"widgets.{group}", spec=spec)
 
 
 def test_an_upgrade_is_shown_field_by_field_with_its_hooks_and_what_it_prunes(app, cluster, ns):
