@@ -18,6 +18,10 @@ test: $(VENV)
 e2e: $(VENV)
 	scripts/e2e.sh $(BIN)/pytest
 
+# FLUX_BIN is a folder with Flux's helm-controller and source-controller.
+migration: $(VENV)
+	$(BIN)/pytest tests/migration
+
 lint: $(VENV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

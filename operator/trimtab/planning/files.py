@@ -24,6 +24,7 @@ from trimtab.kube.objects import Object, Ref
 Place = tuple[str | int, ...]
 
 _SUFFIXES = (".yaml", ".yml", ".json")
+_BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
 _SIZE_LIMIT = 64 * 2**20
 _KNOWN = [each.kind for each in crds.DEFINITIONS] + [kinds.BUCKET, kinds.EXTERNAL_ARTIFACT]
 _METADATA = (
@@ -168,6 +169,20 @@ def _check_spec(document: Document, model: type[Model]) -> None:
         model.parse(without_nulls(document.obj).get("spec"))
     except Failure as failure:
         raise document.refusal(failure.message, failure.message.partition(":")[0]) from None
+
+
+def check_data(document: Document) -> None:
+    """For a Secret or a ConfigMap that is read, since the server cannot always be asked."""
+    obj = document.obj
+    encoded = {"Secret": "data", "ConfigMap": "binaryData"}.get(obj["kind"])
+    for section in ("data", "stringData", "binaryData") if encoded else ():
+        if not isinstance(entries := obj.get(section) or {}, dict):
+            raise document.error(f"{section} must be a mapping", section)
+        for key, value in entries.items():
+            if not isinstance(value, str | None):
+                raise document.error(f"{section}.{key} must be a string: quote it", section, key)
+            if section == encoded and not _BASE64.fullmatch(re.sub(r"[\r\n]", "", value or "")):
+                raise document.error(f"{section}.{key} is not base64", section, key)
 
 
 def without_nulls(obj: Object) -> Object:

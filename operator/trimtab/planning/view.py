@@ -18,7 +18,7 @@ from trimtab.errors import Failure
 from trimtab.kube.client import Kube
 from trimtab.kube.errors import ApiError, UnknownKind
 from trimtab.kube.objects import Object, Ref, annotations, labels
-from trimtab.planning.files import Document, without_nulls
+from trimtab.planning.files import Document, check_data, without_nulls
 
 Read = Callable[[Ref], Awaitable[Object | None]]
 
@@ -92,6 +92,7 @@ class View:
         return replace(ref, namespace=ref.namespace or self.namespace)
 
     async def _apply(self, ref: Ref, document: Document) -> Object:
+        check_data(document)
         obj, live = _manifest(ref, document), await self.live(ref)
         try:
             return await self._dry_run(obj, live)

@@ -181,10 +181,11 @@ def test_the_wait_and_the_approval_both_survive_a_restart(new_cluster, charts):
     app.install(annotations=REQUIRED, values={"a": 1})
     app.apply(REQUIRED, values={"a": 2})
     id_ = held(app)
+    conditions = app.get()["status"]["conditions"]
 
     operator.kill()
     operator.start()
-    assert has_condition(request(app), HELD, message=id_)
+    assert request(app)["status"]["conditions"] == conditions
     assert "trimtab_render_duration_seconds_count 0.0" in operator.metrics()
 
     operator.kill()

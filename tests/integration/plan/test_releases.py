@@ -157,7 +157,11 @@ def test_a_local_chart_is_tried_even_under_the_same_version(app, cluster, ns, tm
 
     (tried,) = plan(cluster, ns, flags=["app", "--chart", str(tmp_path / "app")], status=1)
 
-    assert changes(tried) == {"Deployment/app": "create", "ConfigMap/part": "create"}
+    assert changes(tried) == {
+        "Deployment/app": "create",
+        "ConfigMap/part": "create",
+        "ConfigMap/app": "change",
+    }
     assert "would not notice" in tried["notes"][0]
     assert "there is no Chart.yaml" in shown(cluster, ns, flags=["app", "--chart", str(tmp_path)])
 

@@ -97,6 +97,17 @@ def test_a_mistake_inside_a_list_has_its_line_too():
         releases(AS_LIST.replace("interval", "intervall").encode())
 
 
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [("stringData:\n  pin: 1234", "must be a string"), ("data:\n  pin: a1234", "is not base64")],
+)
+def test_bad_data_in_a_secret_is_named_and_not_quoted(entry, message):
+    text = f"apiVersion: v1\nkind: Secret\nmetadata: {{name: a}}\n{entry}"
+    with pytest.raises(Failure, match=f"f.yaml:5: .*pin {message}") as error:
+        files.check_data(next(files.parse("f.yaml", text.encode())))
+    assert "1234" not in error.value.message
+
+
 def test_a_field_that_is_left_empty_is_absent():
     (obj,) = releases(f"{RELEASE}    gone: null\n  install:\n".encode())
     spec = files.without_nulls(obj)["spec"]

@@ -28,7 +28,31 @@ FAILED_INSTALL = Facts(
 )
 TEST_FAILED = replace(FAILED, status="deployed", test_failed=True)
 
+HELD = replace(CHANGED, unapproved=True, new_attempt=True)
+HELD_AFTER_FAILURE = replace(FAILED, unapproved=True, new_attempt=True, same_chart_and_values=False)
+
 TABLE = {
+    "unapproved change": (HELD, {}, Next.HOLD),
+    "unapproved rename": (HELD, {"moved": True}, Next.HOLD),
+    "unapproved force": (IN_SYNC, {"unapproved": True, "forced": True}, Next.HOLD),
+    "unapproved, no change": (IN_SYNC, {"unapproved": True}, Next.REST),
+    "unapproved install": (ABSENT, {"unapproved": True}, Next.INSTALL),
+    "unapproved adoption": (FOREIGN, {"unapproved": True}, Next.ADOPT),
+    "unapproved, uninstalled": (HELD, {"status": None, "changed_since_deployed": True}, Next.HOLD),
+    "unapproved, under way": (PENDING, {"unapproved": True, "inputs_changed": True}, Next.RESUME),
+    "unapproved, last one untested": (HELD, {"untested": True}, Next.TEST),
+    "unapproved, last one failed": (HELD_AFTER_FAILURE, {}, Next.ROLL_BACK),
+    "unapproved, last one spent": (HELD_AFTER_FAILURE, {"upgrade": SPENT}, Next.HOLD),
+    "unapproved, last one to uninstall": (
+        HELD_AFTER_FAILURE,
+        {"upgrade": replace(ONCE, by_uninstall=True)},
+        Next.HOLD,
+    ),
+    "unapproved retry": (
+        FAILED,
+        {"unapproved": True, "upgrade": ENDLESS, "retry_due": True},
+        Next.HOLD,
+    ),
     "nothing stored": (ABSENT, {}, Next.INSTALL),
     "uninstalled": (ABSENT, {"status": "uninstalled"}, Next.INSTALL),
     "no installs left": (ABSENT, {"install": SPENT}, Next.STALL),
@@ -103,6 +127,20 @@ TABLE = {
 @pytest.mark.parametrize(("facts", "changes", "step"), TABLE.values(), ids=TABLE)
 def test_the_next_step(facts, changes, step):
     assert decide(replace(facts, **changes)) is step
+
+
+def test_no_state_lets_an_unapproved_change_through():
+    axes = {
+        "status": (None, "deployed", "failed", "pending-upgrade", "uninstalling", "uninstalled"),
+        "ours": (None, "install", "upgrade", "rollback"),
+        "upgrade": (Tries(), ONCE, SPENT, ENDLESS),
+    }
+    flags = ("reported", "moved", "forced", "interrupted", "inputs_changed", "new_attempt")
+    axes |= dict.fromkeys(flags, (False, True))
+    changed = replace(HELD, changed_since_deployed=True, retry_due=True)
+    for combination in itertools.product(*axes.values()):
+        facts = replace(changed, **dict(zip(axes, combination, strict=True)))
+        assert decide(facts) not in (Next.INSTALL, Next.UPGRADE, Next.RELOCATE, Next.ABANDON), facts
 
 
 def test_nothing_is_uninstalled_or_called_in_sync_without_its_reason():
