@@ -1,0 +1,90 @@
+"""Run benchmarks by name, and print each figure as it comes."""
+
+import argparse
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from benchmarks import composites, releases, sources
+from benchmarks.rig import TRIMTAB, System
+
+USUAL = (
+    releases.throughput,
+    releases.requests,
+    releases.slow_pods,
+    releases.chain,
+    releases.stuck,
+    releases.large,
+    composites.composites,
+    composites.clusters,
+    sources.index,
+)
+ON_REQUEST = (releases.scale, releases.churn)
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*USUAL, *ON_REQUEST)}
+
+
+@dataclass(frozen=True)
+class Options:
+    releases: int
+    churn_minutes: float
+    charts: Path
+    # Trimtab, then Flux as its own benchmark tunes it, then Flux at other settings.
+    systems: tuple[System, ...]
+
+    def chart(self, name):
+        archives = sorted(self.charts.glob(f"{name}-*.tgz"))
+        if not archives:
+            raise SystemExit(f"no archive of the chart {name} in {self.charts}: see --charts")
+        return archives[-1]
+
+
+def flux(folder, concurrent):
+    # Without the last two, its client holds it to 50 requests a second.
+    flags = (f"--concurrent={concurrent}", "--kube-api-qps=1000", "--kube-api-burst=2000")
+    return System(f"Flux, {concurrent} workers", folder, flags if concurrent != 10 else flags[:1])
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    parser.add_argument("--releases", type=int, default=100, help="how many, at least 10")
+    parser.add_argument("--churn-minutes", type=float, default=60)
+    parser.add_argument(
+        "--charts",
+        type=Path,
+        default=Path(__file__).resolve().parents[2] / "shared" / "charts",
+        help="a folder with archives of podinfo and kube-prometheus-stack",
+    )
+    parser.add_argument("--flux-bin", type=Path, help="holds helm-controller and source-controller")
+    parser.add_argument(
+        "--flux-workers", type=int, action="append", default=[], help="another setting to try"
+    )
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"no benchmark is named {min(unknown)}")
+    if arguments.releases < 10:
+        parser.error("--releases must be at least 10")
+    systems = [TRIMTAB]
+    if folder := arguments.flux_bin:
+        for program in ("helm-controller", "source-controller"):
+            if not os.access(folder / program, os.X_OK):
+                parser.error(f"{folder} holds no program named {program}")
+        systems += [flux(folder, workers) for workers in (10, *arguments.flux_workers)]
+    options = Options(arguments.releases, arguments.churn_minutes, arguments.charts, tuple(systems))
+
+    memory = psutil.virtual_memory().total / 2**30
+    print(f"{os.cpu_count()} cores, {memory:.0f} GiB, load {os.getloadavg()[0]:.1f} at the start")
+    for benchmark in [BENCHMARKS[name] for name in arguments.names] or USUAL:
+        for what, system, figures in benchmark(options):
+            shown = ", ".join(f"{name} {_number(value)}" for name, value in figures.items())
+            print(f"{what:40} {system:18} {shown}", flush=True)
+
+
+def _number(value):
+    return f"{value:.0f}" if isinstance(value, int) or value >= 100 else f"{value:.3g}"
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,87 @@
+"""Composites and Clusters. Each function yields rows of (what, system, figures)."""
+
+import time
+
+import yaml
+
+from benchmarks.meter import resident_mib
+from benchmarks.rig import TRIMTAB, rig
+from tests.support.manifests import config_map, manifest, secret
+
+API = "trimtab.dev/v1alpha1"
+_CHILDREN = 10
+_REST_SECONDS = 20
+
+
+def placed(obj, namespace, group):
+    obj["metadata"] |= {"namespace": namespace, "labels": {"group": group}}
+    return obj
+
+
+def composite(bench, group, name, *, chained=False, suffix="", **spec):
+    children = []
+    for index in range(_CHILDREN):
+        value = f"${{c{index - 1}.metadata.uid}}" if chained and index else "${inputs.word}"
+        template = config_map(f"{name}-{index}{suffix}", {"value": value})
+        children.append({"id": f"c{index}", "template": template})
+    spec = {"inputs": {"word": "hello"}, "children": children, "interval": "15s", **spec}
+    return placed(manifest(API, "Composite", name, spec=spec), bench.namespace(group), group)
+
+
+def _writes_at_rest(bench):
+    bench.settle()
+    before = bench.writes()
+    time.sleep(_REST_SECONDS)
+    return round(bench.writes() - before)
+
+
+def composites(options):
+    """Many Composites of ten ConfigMaps, and one whose ten are a chain."""
+    spent = []
+    for count in (20, 200):
+        with rig() as bench:
+            stacks = [composite(bench, "flat", f"flat-{index}") for index in range(count)]
+            with bench.meter() as meter:
+                bench.converge(stacks)
+            spent.append(meter.cpu)
+            figures = {
+                "wall s": meter.wall,
+                "CPU ms a child": 1000 * meter.cpu / count / _CHILDREN,
+                "CPU against 20": spent[-1] / spent[0],
+                "peak MiB": meter.peak,
+            }
+            if count == 200:
+                figures["writes at rest"] = _writes_at_rest(bench)
+                seconds = bench.converge([composite(bench, "chain", "chain", chained=True)])
+                yield "a chain of 10 ConfigMaps", TRIMTAB.name, {"wall s": seconds}
+        yield f"{count} Composites of 10", TRIMTAB.name, figures
+
+
+def clusters(options):
+    """One Composite over many Clusters. They share an API server, but not a client."""
+    for count in (10, 100):
+        with rig() as bench, rig(None) as target:
+            namespace = target.namespace(bench.namespace("fleet"))
+            kubeconfig, members = yaml.safe_load(target.cluster.kubeconfig.read_text()), []
+            for name in (f"edge-{index}" for index in range(count)):
+                # Equal kubeconfigs would share one client, and flatter the result.
+                text = f"# {name}\n{yaml.safe_dump(kubeconfig)}"
+                bench.cluster.apply(secret(name, {"value": text}), namespace)
+                spec = {"kubeConfig": {"secretRef": {"name": name}}}
+                members.append(
+                    placed(manifest(API, "Cluster", name, spec=spec), namespace, "fleet")
+                )
+            stack = composite(
+                bench, "fleet", "stack", suffix="-${cluster.metadata.name}", clusters={}
+            )
+            idle = resident_mib(bench.pids)
+            with bench.meter() as meter:
+                bench.converge(members)
+                bench.converge([stack])
+            figures = {
+                "wall s": meter.wall,
+                "CPU ms a cluster": 1000 * meter.cpu / count,
+                "MiB a cluster": (resident_mib(bench.pids) - idle) / count,
+                "writes at rest": _writes_at_rest(bench),
+            }
+        yield f"10 children on each of {count} Clusters", TRIMTAB.name, figures

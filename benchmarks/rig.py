@@ -1,0 +1,118 @@
+"""A fresh control plane and chart repository, with one of the systems under test running."""
+
+import contextlib
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks.meter import Meter
+from tests.support.cluster import has_condition, start_cluster
+from tests.support.flux import run_flux
+from tests.support.manifests import helm_release, helm_repository, manifest
+from trimtab.sandbox.charts import ChartRepository
+
+SOURCES = "sources"
+_PER_NAMESPACE = 100
+_PATIENCE = 3600
+
+
+@dataclass(frozen=True)
+class System:
+    name: str
+    # The folder of Flux's programs, or None for Trimtab.
+    flux: Path | None = None
+    flags: tuple[str, ...] = ()
+
+
+TRIMTAB = System("Trimtab")
+
+
+class Rig:
+    def __init__(self, cluster, charts, pids):
+        self.cluster, self.charts, self.pids = cluster, charts, pids
+        self._namespaces = set()
+
+    def meter(self):
+        return Meter(self.pids, self.cluster.plane.api_server_pid)
+
+    def namespace(self, name):
+        if name not in self._namespaces:
+            self.cluster.create(manifest("v1", "Namespace", name))
+            self.cluster.wait("ServiceAccount", name, "default")
+            self._namespaces.add(name)
+        return name
+
+    def serve(self, *archives):
+        for archive in archives:
+            self.charts.add(archive)
+        self.cluster.apply(helm_repository(self.charts.url), self.namespace(SOURCES))
+        self.cluster.wait_ready("HelmRepository", SOURCES, "charts")
+
+    def releases(self, group, count, chart, **spec):
+        """Manifests of releases, a hundred to a namespace, labelled with their group."""
+        made = []
+        for index in range(count):
+            release = helm_release(f"{group}-{index}", chart=chart, **spec)
+            release["spec"]["chart"]["spec"]["sourceRef"]["namespace"] = SOURCES
+            namespace = self.namespace(f"{group}-{index // _PER_NAMESPACE}")
+            release["metadata"] |= {"namespace": namespace, "labels": {"group": group}}
+            made.append(release)
+        return made
+
+    def apply(self, objects):
+        return [self.cluster.apply(obj) for obj in objects]
+
+    def converge(self, objects, holds=has_condition):
+        """Apply objects of one kind and group, and wait until each is Ready or `holds`."""
+        began = time.monotonic()
+        pending = {
+            obj["metadata"]["uid"]: obj["metadata"]["generation"] for obj in self.apply(objects)
+        }
+        selector = f"group={objects[0]['metadata']['labels']['group']}"
+        for _, seen in self.cluster.watch(objects[0]["kind"], labels=selector, timeout=_PATIENCE):
+            for obj in seen:
+                metadata = obj["metadata"]
+                if pending.get(metadata["uid"]) == metadata["generation"] and holds(obj):
+                    del pending[metadata["uid"]]
+            if not pending:
+                return time.monotonic() - began
+        raise TimeoutError(f"{len(pending)} objects were not ready after {_PATIENCE} s")
+
+    def metric(self, name, **labels):
+        """The sum of the operator's samples of that name whose labels are among those given."""
+        lines = (
+            line for line in self.cluster.operator.metrics().splitlines() if line.startswith(name)
+        )
+        return sum(
+            sample.value
+            for family in text_string_to_metric_families("\n".join(lines) + "\n")
+            for sample in family.samples
+            if sample.name == name and all(sample.labels[k] in v for k, v in labels.items())
+        )
+
+    def writes(self):
+        return self.metric("rest_client_requests_total", method=("POST", "PUT", "PATCH", "DELETE"))
+
+    def settle(self):
+        """Wait until the operator has written nothing for two seconds."""
+        before = None
+        while before != (before := self.writes()):
+            time.sleep(2)
+
+
+@contextlib.contextmanager
+def rig(system=TRIMTAB, *, audit=False):
+    """With no system, nothing reconciles: that is for the helm command."""
+    with contextlib.ExitStack() as stack:
+        cluster = stack.enter_context(start_cluster(audit=audit))
+        charts = stack.enter_context(ChartRepository())
+        if system is None:
+            pids = []
+        elif system.flux:
+            programs = stack.enter_context(run_flux(cluster, system.flux, *system.flags))
+            pids = [program.pid for program in programs]
+        else:
+            pids = [cluster.start_operator(*system.flags).process.pid]
+        yield Rig(cluster, charts, pids)
