@@ -23,6 +23,8 @@ _KEY = re.compile(r"""\s*(?:- )?(?:["']?[\w.-]+["']?\s*(?::\s|\s=\s*|=(?=[^=\s])
 _PLAIN_KEY = re.compile(r"[A-Za-z_][\w-]*")
 # No key of an object begins with this, so it can mark a list's item that is known by name.
 _NAMED = "\0"
+_DIGEST = re.compile(r"[0-9a-f]{64}")
+_WORD = 5
 _RANDOM_NAME = "its name is generated anew at each render"
 
 
@@ -63,7 +65,10 @@ class Mask:
     def _field(self, difference: Difference, of_secret: bool) -> Field:
         keys, old, new = difference.keys, difference.old, difference.new
         generated = not self.generated.isdisjoint(lines_in(new))
-        if self.opaque or (of_secret and keys[0] != "metadata") or keys[-1] == LAST_APPLIED:
+        # Charts annotate Pods with a digest of their Secret, which gives a weak password away.
+        digest = self.secrets and "annotations" in keys and _DIGEST.fullmatch(str(new or old))
+        confidential = (of_secret and keys[0] != "metadata") or keys[-1] == LAST_APPLIED
+        if self.opaque or confidential or digest:
             old, new = _blank(old), _blank(new)
         elif self.hides_old or (self.hides_removed and difference.op == "remove"):
             old, new = _blank(old), self._value(new)
@@ -74,16 +79,22 @@ class Mask:
 
     def _path(self, keys: list[str]) -> str:
         steps = []
-        for key in keys:
+        for key in map(self._name, keys):
             if key.startswith(_NAMED) or key.isdecimal():
                 steps.append(f"[{key.removeprefix(_NAMED)}]")
             else:
                 steps.append(f".{key}" if _PLAIN_KEY.fullmatch(key) else f'["{key}"]')
-        return self.text("".join(steps).removeprefix("."))
+        return "".join(steps).removeprefix(".")
+
+    def _name(self, key: str) -> str:
+        """A user name such as "admin" is no reason to hide the key "admin-password"."""
+        name = key.removeprefix(_NAMED)
+        telling = (each for each in self.secrets if each == name or len(str(each)) > _WORD)
+        return key.removesuffix(name) + redact(name, telling)
 
     def _value(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {self.text(key): self._value(item) for key, item in value.items()}
+            return {self._name(key): self._value(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self._value(item) for item in value]
         if value is None or isinstance(value, bool):

@@ -79,6 +79,15 @@ def test_a_secret_that_is_no_longer_used_stays_hidden(app, cluster, ns):
     assert_hidden(f"{text} {condition(held, 'AwaitingApproval')}")
 
 
+def test_what_a_chart_puts_into_its_own_secret_is_hidden_too(app, cluster, ns):
+    app.install(FILES, values={"db": {"password": OLD}})
+
+    (changed,) = plan(cluster, ns, helm_release(values={"db": {"password": NEW}}))
+
+    found = fields(changed, "ConfigMap")
+    assert found["data.plain"] == found["metadata.annotations.checksum"] == ("***", "***")
+
+
 def test_a_chart_that_quotes_a_secret_in_its_error_does_not_show_it(app, cluster, ns):
     app.publish({"templates/fail.yaml": '{{ fail (printf "bad: %s" .Values.db.password) }}'})
 
