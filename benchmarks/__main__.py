@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import composites, releases, sources
+from benchmarks import composites, releases, replicas, sources
 from benchmarks.rig import TRIMTAB, System
 
 USUAL = (
@@ -20,6 +20,7 @@ USUAL = (
     composites.composites,
     composites.clusters,
     sources.index,
+    replicas.failover,
 )
 ON_REQUEST = (releases.scale, releases.churn)
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*USUAL, *ON_REQUEST)}

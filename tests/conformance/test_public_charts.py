@@ -13,32 +13,8 @@ import pytest
 
 from tests.support.cluster import condition, has_condition, start_cluster
 from tests.support.manifests import helm_release, helm_repository, manifest
+from tests.support.public_charts import CHARTS
 from trimtab.render.manifests import documents, parse_manifest
-
-# The values to install with, and those that the upgrade adds. Upgrades change, add and prune.
-CHARTS = {
-    "podinfo": (
-        {"redis": {"enabled": True}, "hooks": {"preUpgrade": {"job": {"enabled": True}}}},
-        {"redis": {"enabled": False}, "ui": {"message": "Grüß dich"}, "hpa": {"enabled": True}},
-    ),
-    "postgresql": (
-        {},
-        {"metrics": {"enabled": True}, "primary": {"networkPolicy": {"enabled": False}}},
-    ),
-    "cert-manager": (
-        {"crds": {"enabled": True}},
-        {"replicaCount": 2, "cainjector": {"enabled": False}},
-    ),
-    "cloudnative-pg": (
-        {},
-        {"podAnnotations": {"a": "on"}, "monitoring": {"grafanaDashboard": {"create": True}}},
-    ),
-    "argo-cd": ({}, {"dex": {"enabled": False}, "server": {"metrics": {"enabled": True}}}),
-    "kube-prometheus-stack": (
-        {},
-        {"nodeExporter": {"enabled": False}, "commonLabels": {"team": "a"}},
-    ),
-}
 
 VOLATILE_METADATA = ("uid", "resourceVersion", "creationTimestamp", "managedFields")
 VOLATILE_FIELDS = [

@@ -2,15 +2,13 @@
 
 import contextlib
 import json
-import os
 import re
-from pathlib import Path
 
 import pytest
 
 from tests.support.charts import CONFIG_MAP, DEPLOYMENT, chart, chart_files
-from tests.support.cluster import condition, start_cluster
-from tests.support.flux import install_flux_crds, run_controller
+from tests.support.cluster import condition
+from tests.support.flux import run_controller
 from tests.support.git import GitRepository, git_http
 from tests.support.manifests import helm_release, helm_repository, job, oci_repository, secret
 from tests.support.plans import persisted, plan
@@ -77,22 +75,6 @@ class Releases:
             for obj in self.cluster.list(kind, self.ns)
             if (metadata := obj["metadata"])
         }
-
-
-@pytest.fixture
-def flux_bin():
-    folder = Path(os.environ.get("FLUX_BIN", ""))
-    if not all((folder / name).is_file() for name in ("helm-controller", "source-controller")):
-        pytest.fail("set FLUX_BIN to a folder with helm-controller and source-controller")
-    return folder.absolute()
-
-
-@pytest.fixture
-def cluster():
-    users = {name: ["system:masters"] for name in ("shadow", "successor")}
-    with start_cluster(crds=False, audit=True, users=users) as cluster:
-        install_flux_crds(cluster)
-        yield cluster
 
 
 @pytest.fixture

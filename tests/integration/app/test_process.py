@@ -1,7 +1,9 @@
 """`trimtab run` as its administrator sees it."""
 
 import contextlib
+import os
 import socket
+import sys
 
 import pytest
 
@@ -106,3 +108,15 @@ def test_a_port_that_is_taken_is_named(plane):
 def test_a_selector_that_the_server_refuses_ends_the_start(plane):
     with pytest.raises(Failure, match=r"status 2:\nError: the API server refused: .*parse"):
         plane.start_operator("--watch-label-selector=a in b")
+
+
+def test_healthz_fails_and_names_the_kind_when_a_watcher_falls_silent(cluster, ns, tmp_path):
+    # A live watcher is silent for most of a minute, so with this limit it counts as dead.
+    (tmp_path / "sitecustomize.py").write_text(
+        "from trimtab.app import feed\nfeed._DEAD_AFTER = 0.5\n"
+    )
+    paths = os.pathsep.join([str(tmp_path), *sys.path])
+    flags = ("--controllers=cluster", f"--namespace={ns}", "--watch-all-namespaces=false")
+    with Operator(cluster.kubeconfig, *flags, env={"PYTHONPATH": paths}) as operator:
+        eventually(lambda: get(f"{operator.health_url}/healthz").status >= 500)
+        assert b"nothing watches Cluster" in get(f"{operator.health_url}/healthz").data

@@ -1,0 +1,26 @@
+"""Values for the public charts."""
+
+# The values to install with, and those that the upgrade adds. Upgrades change, add and prune.
+CHARTS = {
+    "podinfo": (
+        {"redis": {"enabled": True}, "hooks": {"preUpgrade": {"job": {"enabled": True}}}},
+        {"redis": {"enabled": False}, "ui": {"message": "Grüß dich"}, "hpa": {"enabled": True}},
+    ),
+    "postgresql": (
+        {},
+        {"metrics": {"enabled": True}, "primary": {"networkPolicy": {"enabled": False}}},
+    ),
+    "cert-manager": (
+        {"crds": {"enabled": True}},
+        {"replicaCount": 2, "cainjector": {"enabled": False}},
+    ),
+    "cloudnative-pg": (
+        {},
+        {"podAnnotations": {"a": "on"}, "monitoring": {"grafanaDashboard": {"create": True}}},
+    ),
+    "argo-cd": ({}, {"dex": {"enabled": False}, "server": {"metrics": {"enabled": True}}}),
+    "kube-prometheus-stack": (
+        {},
+        {"nodeExporter": {"enabled": False}, "commonLabels": {"team": "a"}},
+    ),
+}
