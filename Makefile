@@ -13,7 +13,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 test: $(VENV)
 	$(BIN)/python -c 'from trimtab.programs import PINS, find; list(map(find, PINS))'
-	$(BIN)/pytest -n $(WORKERS) --dist loadfile
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder
 
 e2e: $(VENV)
 	scripts/e2e.sh $(BIN)/pytest

@@ -7,10 +7,12 @@ import pytest
 
 from tests.support.cluster import start_cluster
 from tests.support.releases import App
+from trimtab.api.crds import crds
 from trimtab.sandbox.charts import ChartRepository
 from trimtab.sandbox.registry import Registry
 
 SHARED_CHARTS = Path(__file__).parents[2] / "shared" / "charts"
+OWN_KINDS = [crd["spec"]["names"]["kind"] for crd in crds() if crd["spec"]["scope"] == "Namespaced"]
 
 
 @pytest.fixture(scope="session")
@@ -44,8 +46,10 @@ def ns(request):
     cluster = request.getfixturevalue("cluster")
     name = cluster.namespace()
     yield name
-    # Releases left behind would go on retrying, at the expense of later tests.
-    cluster.delete("Namespace", None, name)
+    # What is left would go on retrying, at the expense of later tests. Deleting the namespace
+    # itself costs the API server more than most tests do.
+    for kind in OWN_KINDS:
+        cluster.request("DELETE", cluster.path(kind, name))
 
 
 @pytest.fixture

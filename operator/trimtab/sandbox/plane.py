@@ -41,6 +41,8 @@ class ControlPlane:
         self, *, audit: bool = False, users: Mapping[str, Sequence[str]] | None = None
     ) -> None:
         self._audit = audit
+        self._audited: Objects = []
+        self._audit_read = 0
         self._groups = {ADMIN: ["system:masters"], OPERATOR: ["system:masters"], **(users or {})}
         self.tokens = {user: secrets.token_hex(16) for user in self._groups}
         self._stack = contextlib.ExitStack()
@@ -80,9 +82,12 @@ class ControlPlane:
 
     def audit_events(self) -> Objects:
         """Requests so far: `verb`, `user.username`, `objectRef`, `requestURI` and so on."""
-        # The last piece is empty, or a line that is still being written.
-        lines = (self.directory / "audit.log").read_bytes().split(b"\n")[:-1]
-        return [json.loads(line) for line in lines]
+        with (self.directory / "audit.log").open("rb") as log:
+            log.seek(self._audit_read)
+            *lines, unfinished = log.read().split(b"\n")
+            self._audit_read = log.tell() - len(unfinished)
+        self._audited += map(json.loads, lines)
+        return list(self._audited)
 
     @property
     def api_server_pid(self) -> int:
@@ -191,8 +196,10 @@ class ControlPlane:
         return flags
 
     def _spawn(self, name: str, flags: list[str]) -> Process:
-        # An empty environment: a user's ETCD_* or proxy variables must not reach these programs.
-        process = Process([programs.find(name), *flags], self.directory / f"{name}.log", env={})
+        # Nothing is inherited: a user's ETCD_* or proxy variables must not reach these programs.
+        # Collecting garbage less often saves them much of their CPU time.
+        env = {"GOGC": "300", "GOMEMLIMIT": "1500MiB"}
+        process = Process([programs.find(name), *flags], self.directory / f"{name}.log", env)
         self._stack.callback(process.kill)
         return process
 
