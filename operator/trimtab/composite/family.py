@@ -23,6 +23,8 @@ class Family:
     ledger: Ledger
     marks: Marks
     warn: Callable[[str], None] = lambda message: None
+    # Only the parent's namespace counts, since whoever can edit the parent can edit its record.
+    confined: bool = False
 
     @property
     def applier(self) -> Applier:
@@ -41,9 +43,13 @@ class Family:
         """The metadata of all that bears our labels. Raises if any spot cannot be listed."""
         scopes = sorted(spot.scope for spot in self.ledger.record.spots if spot.place is self.place)
         found: list[Object] = []
-        for _, of_kind in groupby(scopes, key=lambda scope: (scope.group, scope.kind)):
+        for _, of_kind in groupby(filter(self._reaches, scopes), key=lambda s: (s.group, s.kind)):
             found += await self._list_kind(list(of_kind))
-        return found
+        # A cluster-scoped kind is listed whatever namespace its spot names.
+        return [obj for obj in found if self._reaches(Ref.of(obj))]
+
+    def _reaches(self, ref: Ref) -> bool:
+        return not self.confined or ref.namespace == self.marks.parent.namespace
 
     async def _list_kind(self, scopes: list[Ref]) -> list[Object]:
         if len(scopes) > 1:

@@ -26,6 +26,10 @@ UNMARKED = {
 }
 
 
+class SharedName(Failure):
+    """One object on the hub is made for two clusters."""
+
+
 @dataclass(frozen=True)
 class Role:
     """An object's place in its parent's graph."""
@@ -90,10 +94,11 @@ class Marks:
             other = annotations(live).get(PARENT, "another parent")
             raise Failure("OwnedByAnother", f"{Ref.of(live)} belongs to {other}")
         if self.cluster and held.get(CLUSTER, self._labels[CLUSTER]) != self._labels[CLUSTER]:
-            raise Failure(
-                "OwnedByAnother",
+            raise SharedName(
+                "DuplicateObject",
                 f"{Ref.of(live)} is also made for cluster {held[CLUSTER]}: "
                 "put ${cluster.metadata.name} in its name",
+                permanent=True,
             )
 
     def applied_fields(self, live: Object) -> Mapping[str, Any]:

@@ -110,9 +110,22 @@ async def _shelters(member: Member, survivors: Iterable[Member]) -> bool:
         return False
     family = member.family
     beside = [each.ref for each in survivors if each.family.kube.transport is family.kube.transport]
-    if family.place is not Place.TARGET:
-        beside.append(family.marks.parent)
-    return await sheltered(family.kube, member.ref, beside) is not None
+    if await sheltered(family.kube, member.ref, beside):
+        return True
+    if not await sheltered(family.kube, member.ref, [family.marks.parent]):
+        return False
+    return family.place is not Place.TARGET or await _may_be_hub(family)
+
+
+async def _may_be_hub(family: Family) -> bool:
+    """A target is the hub itself if the very same parent is there."""
+    try:
+        found = await find(family.kube, family.marks.parent, metadata_only=True)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return True
+    return found is not None and found["metadata"]["uid"] == family.ledger.parent["metadata"]["uid"]
 
 
 async def _delete(member: Member) -> bool:

@@ -7,7 +7,6 @@ and the parent's status has recorded that.
 import asyncio
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
@@ -108,7 +107,7 @@ class Branch:
             return True
         if self.wanted is not None:
             return self.wanted == self.admitted
-        return (self.admitted or "").partition(".")[0] == self.goal.base
+        return _base_of(self.admitted) == self.goal.base
 
     @property
     def is_finished(self) -> bool:
@@ -213,25 +212,30 @@ class Branch:
             return outcome
         except Failure as failure:
             report = await self._out_of_sight(goal, failure.message)
-            report.locked_out |= isinstance(failure, ApiError) and failure.status == 403
+            report.locked_out |= _is_forbidden(failure)
         except Exception:
             log.exception("Cluster %s failed", name, extra={"object": Ref.of(goal.parent)})
             report = await self._out_of_sight(goal, "an internal error; see the operator's log")
+        self._retry(report)
+        return None, report
+
+    def _retry(self, report: Report) -> None:
         now = asyncio.get_running_loop().time()
         self._failing_since = self._failing_since or now
         report.due_in(retry_delay(now - self._failing_since))
-        return None, report
 
     async def _out_of_sight(self, goal: Goal, why: str) -> Report:
         report = self._everything(State.WAIT_APPLIED, f"the cluster cannot be reached: {why}")
         report.reachable = False
-        with suppress(Failure):
-            report.locked_out = (
-                bool(goal.site.cluster) and await self._read_secret(goal.site) is None
-            )
+        try:
+            if goal.site.kube_config:
+                report.locked_out = await self._read_secret(goal.site) is None
+        except Failure as failure:
+            report.locked_out = _is_forbidden(failure)
+            self._retry(report)
         return report
 
-    async def _keep(self, stack: Stack, goal: Goal) -> tuple[str, Report]:
+    async def _keep(self, stack: Stack, goal: Goal) -> tuple[str | None, Report]:
         plan = goal.plan
         assert plan is not None
         reads_refs = any(step.child.ref and step.id in plan.paths for step in plan.steps.values())
@@ -240,6 +244,10 @@ class Branch:
             seen = await stack.observe(plan, goal.parent, cluster=goal.cluster)
             taken = seen.taken
             wanted = f"{goal.base}.{digest(taken)}" if reads_refs else goal.base
+            if wanted != self._cleared and seen.unread and _base_of(self._cleared) == goal.base:
+                # A failed read is no new revision, so the cluster keeps its place in the rollout.
+                report = self._everything(State.WAIT_APPLIED, seen.unread)
+                return None, replace(report, reachable=False, due=seen.due)
             if wanted != self._cleared:
                 return wanted, seen.held("the cluster is suspended" if goal.suspended else HELD)
             if goal.suspended or not seen.reachable or goal is not self.goal:
@@ -287,3 +295,11 @@ class Branch:
         if self._remote:
             self._remote[1].cancel()
         self.stack = self._remote = None
+
+
+def _base_of(revision: str | None) -> str:
+    return (revision or "").partition(".")[0]
+
+
+def _is_forbidden(failure: Failure) -> bool:
+    return isinstance(failure, ApiError) and failure.status == 403

@@ -115,7 +115,8 @@ class Fleet:
         """Admit whom the rollout allows. They start with `proceed`, once that is recorded."""
         present = {name: b for name, b in sorted(self._branches.items()) if not b.is_finished}
         members = [_member(name, branch) for name, branch in present.items()]
-        if "" in present and not all(m.admitted and m.ready for m in members if not m.leaving):
+        staying = [member for member in members if not member.leaving]
+        if "" in present and not (staying and all(m.admitted and m.ready for m in staying)):
             # On a move to or from the hub, the new site may be about to take the objects over.
             members = [replace(m, in_sight=False) if m.leaving else m for m in members]
         decision = decide(rollout, members)

@@ -61,6 +61,8 @@ class Report:
     pending_outputs: set[str] = field(default_factory=set)
     # For each `ref` child, a digest of what expressions take from it.
     taken: dict[str, str] = field(default_factory=dict)
+    # Why `taken` may be incomplete: a read that failed.
+    unread: str = ""
     # Seconds until another run is due, even if nothing changes.
     due: float | None = None
 

@@ -55,7 +55,9 @@ class Stack:
         self._wake = wake
         marks = Marks(Ref.of(ledger.parent), FIELD_MANAGER, site.cluster)
         self._families = {
-            place: Family(kube, place, ledger, marks, lambda text: warn(self._redact(text)))
+            place: Family(
+                kube, place, ledger, marks, lambda text: warn(self._redact(text)), site.confined
+            )
             for place, kube in site.places.items()
         }
         self.sweeper = Sweeper(list(self._families.values()), wake)
@@ -91,8 +93,9 @@ class Stack:
         cluster: Object | None = None,
         held: Collection[str] = (),
         pinned: Mapping[str, str] | None = None,
+        prune: bool = True,
     ) -> Report:
-        """Apply what can be applied, and prune once all is ready.
+        """Apply what can be applied, and with `prune`, prune once all is ready.
 
         The children in `held` are observed and not written, and while there are any nothing is
         pruned. With `pinned`, a `ref` whose values differ from those digests holds its readers.
@@ -115,7 +118,7 @@ class Stack:
         report = await walk.run()
         if not held:
             self.overdue = False
-            if report.ready and not walk.interrupted:
+            if prune and report.ready and not walk.interrupted:
                 await self.sweeper.prune(report, plan.spec, walk.wanted.keys(), walk.uids)
             else:
                 self.sweeper.doubt()

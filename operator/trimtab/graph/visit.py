@@ -8,6 +8,7 @@ from trimtab.compat import kstatus
 from trimtab.compat.durations import format_duration
 from trimtab.compat.kstatus import Health
 from trimtab.composite.family import Family
+from trimtab.composite.marks import SharedName
 from trimtab.composite.state import Place
 from trimtab.engine.causes import explain
 from trimtab.engine.health import needs_timer
@@ -22,6 +23,7 @@ from trimtab.graph.scope import Scope
 from trimtab.graph.templates import Rejected
 from trimtab.graph.watched import Wake, Watched, WatchedList
 from trimtab.kube.client import Kube
+from trimtab.kube.errors import UnknownKind
 from trimtab.kube.objects import Object, Ref
 
 # How often to look at an object whose failure no event of its own would show.
@@ -71,6 +73,10 @@ class Visit:
         return self._against_clock(Entry(self.step.id, State.PENDING, message))
 
     def failure(self, failure: Failure, ref: Ref | None = None) -> Entry:
+        if isinstance(failure, SharedName):
+            failure = Rejected(failure.reason, f"child {self.step.id}", failure.message)
+        if self._hides_values(failure):
+            self.report.unread = self.report.unread or f"child {self.step.id}: {failure.message}"
         entry = Entry(self.step.id, State.ERR_APPLIED, failure.message, ref)
         if self.family.place is Place.TARGET and is_unreachable(failure):
             self.report.reachable = False
@@ -87,6 +93,13 @@ class Visit:
         if not failure.permanent:
             self.report.retrying = True
         return self._against_clock(entry) if entry.state is State.ERR_APPLIED else entry
+
+    def _hides_values(self, failure: Failure) -> bool:
+        """Whether a `ref` may have values that were not seen. An unknown kind has no objects."""
+        if failure.permanent or isinstance(failure, UnknownKind):
+            return False
+        is_read = self.step.child.ref is not None and self.step.id in self.plan.paths
+        return is_read or is_unreachable(failure)
 
     async def _assert(self, wanted: Wanted) -> tuple[Entry, Object | None]:
         assert wanted.manifest is not None

@@ -56,7 +56,8 @@ class Children:
         ledger.check()
         marks = Marks(Ref.of(self.parent), FIELD_MANAGER, self.site.cluster)
         self._families = {
-            place: Family(kube, place, ledger, marks) for place, kube in self.site.places.items()
+            place: Family(kube, place, ledger, marks, confined=self.site.confined)
+            for place, kube in self.site.places.items()
         }
 
     async def converge(self, plan: Plan, inputs: Object, cluster: Object | None = None) -> None:

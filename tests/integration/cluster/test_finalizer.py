@@ -1,16 +1,16 @@
 """A deleted Cluster waits for its children. `plane` is the member."""
 
-from tests.support.composites import child, cluster_object, composite, ready
+from tests.support.composites import account, child, cluster_object, composite, ready
 from tests.support.manifests import config_map, secret
 
 
-def deploy(cluster, plane, ns):
+def deploy(cluster, plane, ns, **spec):
     """Put a ConfigMap on the member `edge`, and return its namespace there."""
     there, marker = plane.namespace(), config_map("marker")
     marker["metadata"]["namespace"] = there
     kubeconfig = secret("edge", {"value": plane.plane.kubeconfig_text()})
     cluster.apply_all(ns, kubeconfig, cluster_object("edge"))
-    ready(cluster, ns, composite(child("marker", marker), clusters={}))
+    ready(cluster, ns, composite(child("marker", marker), clusters={}, **spec))
     return there
 
 
@@ -32,5 +32,29 @@ def test_abandoning_lets_a_dead_one_go_and_leaves_what_it_has(cluster, plane, ns
     cluster.delete("Cluster", ns, "edge")
     cluster.wait_failed("Cluster", ns, "edge", message="trimtab.dev/abandon")
     cluster.kubectl("annotate", "cluster", "edge", "-n", ns, "trimtab.dev/abandon=true")
+    cluster.wait_deleted("Cluster", ns, "edge")
+    assert plane.find("ConfigMap", there, "marker")
+
+
+def test_it_names_a_suspended_composite_and_waits_until_that_is_resumed(cluster, plane, ns):
+    there = deploy(cluster, plane, ns)
+    cluster.patch("Composite", ns, "stack", {"spec": {"suspend": True}})
+    cluster.delete("Cluster", ns, "edge")
+    why = f"Composite/{ns}/stack. A Composite that is suspended"
+    cluster.wait_ready("Cluster", ns, "edge", message=why)
+    assert plane.find("ConfigMap", there, "marker")
+    cluster.patch("Composite", ns, "stack", {"spec": {"suspend": False}})
+    cluster.wait_deleted("Cluster", ns, "edge")
+    assert not plane.find("ConfigMap", there, "marker")
+
+
+def test_its_namespace_can_go_when_the_accounts_rights_went_before_the_secret(cluster, plane, ns):
+    cluster.apply_all(ns, *account("deployer", ("", "secrets", "get list watch")))
+    there = deploy(cluster, plane, ns, serviceAccountName="deployer")
+    cluster.delete("RoleBinding", ns, "deployer")
+    cluster.delete("Secret", ns, "edge")
+    cluster.wait_failed("Composite", ns, "stack", message="SecretMissing")
+    cluster.delete("Namespace", None, ns)
+    cluster.wait_deleted("Composite", ns, "stack")
     cluster.wait_deleted("Cluster", ns, "edge")
     assert plane.find("ConfigMap", there, "marker")

@@ -1,10 +1,13 @@
 """A Composite with `defines` offers a kind, whose instances get its children."""
 
+import json
+
 import pytest
 
 from tests.support.cluster import condition
 from tests.support.composites import (
     ALL_VERBS,
+    STATE,
     account,
     child,
     composite,
@@ -121,6 +124,57 @@ def test_an_instances_children_are_confined_to_its_namespace(cluster, ns, bluepr
     blueprint.instance("out", spec={"word": "default"})
     cluster.wait_failed(blueprint.kind, ns, "out", reason="AccessDenied", message="confined")
     assert not cluster.find("ConfigMap", "default", "a")
+
+
+def test_an_edited_record_prunes_nothing_outside_the_instances_namespace(cluster, ns, blueprint):
+    ready(cluster, ns, blueprint.manifest())
+    blueprint.instance("a")
+    cluster.wait_ready(blueprint.kind, ns, "a")
+    other, marks = cluster.namespace(), cluster.get("ConfigMap", ns, "a")["metadata"]["labels"]
+    outside = config_map("outside"), manifest("v1", "Namespace", other)
+    for obj in outside:
+        obj["metadata"]["labels"] = marks
+        flags = "--server-side", "--field-manager=trimtab-composite", "-n", other
+        cluster.kubectl("apply", *flags, "-f", "-", input=json.dumps(obj))
+    kinds = [{"group": "", "version": "v1", "kind": obj["kind"]} for obj in outside]
+    record = json.dumps({"deployedKinds": kinds, "namespaces": [ns, other]})
+    cluster.patch(blueprint.kind, ns, "a", {"metadata": {"annotations": {STATE: record}}})
+    cluster.delete(blueprint.kind, ns, "a")
+    cluster.wait_deleted(blueprint.kind, ns, "a")
+    assert (names(cluster, ns), names(cluster, other)) == (set(), {"outside"})
+    assert "deletionTimestamp" not in cluster.get("Namespace", None, other)["metadata"]
+
+
+def test_an_admitted_instance_that_stalls_is_reported_with_its_own_message(cluster, ns, blueprint):
+    ready(cluster, ns, blueprint.manifest())
+    blueprint.instance("a")
+    record = cluster.wait_ready(blueprint.kind, ns, "a")["metadata"]["annotations"][STATE]
+    cluster.patch(blueprint.kind, ns, "a", {"metadata": {"annotations": {STATE: "{"}}})
+    cluster.wait_failed(blueprint.kind, ns, "a", reason="CorruptState")
+    edited = blueprint.manifest(note("text", OWN_NAME, word="two"))
+    unready(cluster, ns, edited, reason="ErrApplied", message="is damaged")
+    cluster.patch(blueprint.kind, ns, "a", {"metadata": {"annotations": {STATE: record}}})
+    cluster.wait_ready("Composite", ns, "stack")
+    assert blueprint.word("a") == "two"
+
+
+def test_a_crd_that_is_not_served_is_not_deleted_with_its_instances(cluster, ns, blueprint):
+    def serve(served):
+        change = {"op": "replace", "path": "/spec/versions/0/served", "value": served}
+        cluster.patch(CRD, None, blueprint.crd, [change])
+
+    ready(cluster, ns, blueprint.manifest())
+    blueprint.instance("a")
+    cluster.wait_ready(blueprint.kind, ns, "a")
+    # A blueprint that is accepted would put the CRD right at once.
+    unready(cluster, ns, blueprint.manifest(clusters={}), message="cannot be combined")
+    serve(False)
+    cluster.delete("Composite", ns, "stack")
+    cluster.wait_failed("Composite", ns, "stack", message="may still hold instances")
+    serve(True)
+    cluster.wait_failed("Composite", ns, "stack", message=f"{ns}/a: the blueprint is deleted")
+    cluster.delete(blueprint.kind, ns, "a")
+    cluster.wait_deleted("Composite", ns, "stack")
 
 
 def test_an_existing_crd_is_never_taken_over(cluster, ns, blueprint):

@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from tests.support.charts import chart
-from tests.support.cluster import condition, start_cluster
+from tests.support.cluster import condition, has_condition, start_cluster
 from tests.support.composites import (
     account,
     child,
@@ -168,6 +168,32 @@ def test_a_refs_new_values_go_through_the_rollout_too(hub, targets, ns):
     assert versions(targets, ns) == ["two", "two"]
 
 
+def test_a_ref_that_cannot_be_read_is_no_new_revision_and_lifts_no_halt(hub, targets, ns):
+    def allow(resources):
+        hub.apply_all(ns, *account("deployer", ("", resources, "get list watch")))
+
+    def revisions(parent):
+        return [each.get("revision") for each in parent["status"]["clusters"]]
+
+    allow("secrets configmaps")
+    hub.apply(config_map("channel", {"version": "one"}), ns)
+    stack = versioned(
+        "${channel.data.version}", rollout=CANARY_FIRST, serviceAccountName="deployer"
+    )
+    stack["spec"]["children"].append(lookup("channel") | {"placement": "Hub"})
+    ready(hub, ns, stack)
+    hub.apply(config_map("channel", {"version": "bad"}), ns)
+    halted = hub.wait_condition("Composite", ns, "stack", "Stalled", reason="RolloutHalted")
+    allow("secrets")
+    requested(hub, ns)
+    blind = wait_states(hub, ns, zulu="WaitApplied", alpha="WaitApplied")
+    assert has_condition(blind, "Stalled", reason="RolloutHalted", message="cannot get")
+    assert revisions(blind) == revisions(halted)
+    allow("secrets configmaps")
+    wait_states(hub, ns, zulu="ErrApplied", alpha="OutOfSync")
+    assert versions(targets, ns) == ["bad", "one"]
+
+
 def test_a_timeout_halts_unless_told_not_to(hub, targets, ns):
     hub.apply(spread(gate("gate"), timeout="1s", rollout={"maxUnavailable": 1}), ns)
     hub.wait_condition("Composite", ns, "stack", "Stalled", message="not ready after 1s")
@@ -204,6 +230,24 @@ def test_a_stack_moves_between_the_hub_and_the_clusters(hub, targets, ns):
     assert [names(cluster, ns) for cluster in everywhere] == [set(), {"app"}, {"app"}]
     ready(hub, ns, composite(child("app")))
     assert [names(cluster, ns) for cluster in everywhere] == [{"app"}, set(), set()]
+
+
+def test_a_selector_that_matches_nothing_leaves_the_hubs_children(hub, ns):
+    ready(hub, ns, composite(child("app")))
+    hub.apply(composite(child("app"), clusters={"matchLabels": {"tier": "typo"}}), ns)
+    wait_states(hub, ns, **{"": "OutOfSync"})
+    assert "revision" not in requested(hub, ns)["status"]["clusters"][0]
+    assert names(hub, ns) == {"app"}
+
+
+def test_a_target_that_is_the_hub_keeps_the_parents_namespace(hub, targets, ns):
+    register(hub, ns, "itself", hub.plane.kubeconfig_text(), {"tier": "edge"})
+    ready(hub, ns, spread(child("space", manifest("v1", "Namespace", ns))))
+    for name in ("itself", "alpha"):
+        label(hub, ns, name, tier=None)
+    hub.wait("Composite", ns, "stack", lambda parent: recorded(parent)["clusters"] == ["zulu"])
+    assert "deletionTimestamp" not in hub.get("Namespace", None, ns)["metadata"]
+    assert not targets["alpha"].find("Namespace", None, ns)
 
 
 def test_a_target_that_stops_midway_is_named_loses_nothing_and_catches_up(hub, targets, ns):
@@ -288,7 +332,11 @@ def test_the_account_must_be_able_to_read_the_kubeconfig(hub, targets, ns):
 
 def test_hub_children_need_a_name_for_each_cluster(hub, ns):
     shared = spread(child("shared", placement="Hub"))
-    unready(hub, ns, shared, message="put ${cluster.metadata.name} in its name")
+    stalled = unready(hub, ns, shared, message="put ${cluster.metadata.name} in its name")
+    assert has_condition(stalled, "Accepted", "False", message="child shared")
+    assert has_condition(stalled, "Stalled", reason="DuplicateObject")
+    ready(hub, ns, spread(child("shared", config_map(CLUSTER_NAME), placement="Hub")))
+    assert names(hub, ns) == {"alpha", "zulu"}
 
 
 def test_the_manuals_example_reaches_both_targets(hub, targets, ns, charts):

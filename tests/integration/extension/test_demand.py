@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.cluster import condition
+from tests.support.composites import STATE
 from tests.support.manifests import manifest
 from trimtab.compat.times import timestamp
 
@@ -64,6 +65,27 @@ def test_a_crd_that_is_not_served_uninstalls_nothing(cluster, installed):
     cluster.apply(addon.crd())
     addon.wait("True", "InstalledInRuntime")
     assert addon.releases() == releases
+
+
+def test_a_renamed_chart_stays_until_the_demand_is_known(cluster, installed):
+    addon, releases = installed, installed.releases()
+    cluster.apply(addon.crd(served=False))
+    addon.wait_required("Unknown", "is not served")
+    addon.apply(addon.chart("renamed", policy="OnDemand"))
+    addon.wait_installed("On demand: renamed")
+    assert addon.releases() == releases
+    cluster.apply(addon.crd())
+    addon.wait_installed("Installed: renamed")
+    assert addon.running() == {"renamed"}
+
+
+def test_repairing_a_damaged_record_resumes_it(installed):
+    addon = installed
+    record = addon.get()["metadata"]["annotations"][STATE]
+    addon.patch({"metadata": {"annotations": {STATE: "{"}}})
+    assert condition(addon.settled(), "Stalled")["reason"] == "CorruptState"
+    addon.patch({"metadata": {"annotations": {STATE: record}}})
+    addon.wait_installed("Installed: controller")
 
 
 def test_an_account_that_may_not_list_uninstalls_nothing(cluster, installed):

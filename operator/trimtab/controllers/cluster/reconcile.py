@@ -54,8 +54,8 @@ async def _held(turn: Turn) -> Outcome | None:
     if not is_abandoned(turn.obj):
         outcome = await _report(
             turn,
-            f". Deletion waits for the children of {holders}; the annotation {ABANDON} "
-            "ends that wait",
+            f". Deletion waits for the children of {holders}. A Composite that is suspended or "
+            f"has an invalid spec removes none. The annotation {ABANDON} ends that wait",
         )
         return Retry(at_most=_REPROBE) if unsure else outcome
     if (left := turn.memo(_Abandoned).since + _ABANDON_GRACE - time.monotonic()) > 0:

@@ -148,9 +148,15 @@ async def _instances(turn: Turn, terms: Terms) -> Instances | None:
 
 async def _list(instances: Instances) -> list[Object]:
     """Asks the server, in every namespace: the answer decides whether the CRD is deleted."""
+    kube, kind = instances.feed.kube, instances.cache.kind
     try:
-        return await instances.feed.kube.list(Ref.to(instances.cache.kind), metadata_only=True)
+        return await kube.list(Ref.to(kind), metadata_only=True)
     except UnknownKind:
+        # A kind that is not served still has its objects, unless it could never have had any.
+        crd = await kube.get(Ref.to(CRD, name=kind.crd_name))
+        if crd and (condition(crd, "Established") or {}).get("status") == "True":
+            message = f"{Ref.of(crd)} is not served, and may still hold instances: serve it again"
+            raise Failure("NotServed", message) from None
         return []
 
 

@@ -101,7 +101,11 @@ class Instances:
             if not failure.permanent:
                 turn.hold_all()
                 raise
-            await publish(turn, {}, rejection=failure)
+            # Without the revision, the blueprint would take this for one that it holds back.
+            fields = {}
+            if terms.plan and self.is_admitted(turn.obj, terms.plan):
+                fields["revision"] = terms.plan.digest
+            await publish(turn, {}, rejection=failure, fields=fields)
             return Stalled()
 
     async def _converge(self, turn: Turn, plan: Plan) -> Outcome:

@@ -83,6 +83,12 @@ def wanted_charts(
     ]
 
 
+def may_prune(charts: Sequence[ExtensionChart], need: Need) -> bool:
+    """Until the demand is known, a surplus release may be an OnDemand chart under its old name."""
+    in_doubt = need in (Need.PENDING, Need.UNKNOWN)
+    return not (in_doubt and any(chart.policy == "OnDemand" for chart in charts))
+
+
 def gated_charts(charts: Sequence[ExtensionChart], wanted: Collection[str]) -> set[str]:
     """The charts that are not written while the garden is unready.
 

@@ -14,6 +14,7 @@ from trimtab.api.extension import ExtensionSpec
 from trimtab.api.kinds import CLUSTER, HELM_RELEASE
 from trimtab.composite.ledger import Ledger
 from trimtab.composite.marks import Marks
+from trimtab.composite.state import Record
 from trimtab.controllers.extension import charts
 from trimtab.controllers.extension.census import Census, first_match
 from trimtab.controllers.extension.decide import (
@@ -23,6 +24,7 @@ from trimtab.controllers.extension.decide import (
     demand_of,
     gate_of,
     gated_charts,
+    may_prune,
     wanted_charts,
 )
 from trimtab.controllers.extension.demand import REQUIRED
@@ -45,7 +47,16 @@ _REQUEUE = 10.0
 
 
 def aspect(extension: Object) -> object:
-    return intent(extension), condition(extension, REQUIRED)
+    return intent(extension), condition(extension, REQUIRED), _is_damaged(extension)
+
+
+def _is_damaged(extension: Object) -> bool:
+    """The repair of the record calls for a pass, though our own writes to it do not."""
+    try:
+        Record.read(extension)
+    except Failure:
+        return True
+    return False
 
 
 def _garden_aspect(garden: Object) -> object:
@@ -135,7 +146,7 @@ class _Pass:
         if demand.need is Need.IDLE and installed:
             demand = await self._live_demand()
         wanted = wanted_charts(self._spec.charts, demand.need, installed)
-        report = await self._converge(wanted)
+        report = await self._converge(wanted, prune=may_prune(self._spec.charts, demand.need))
         await publish(self._turn, self._verdict(report, demand, wanted), report)
         requeue = self._gate is Gate.UNREADY or demand.need is Need.UNKNOWN
         return _next_pass(report.due, demand.due, _REQUEUE if requeue else None)
@@ -197,7 +208,7 @@ class _Pass:
         await publish(self._turn, verdict, report)
         return _next_pass(report.due if report else None, _REQUEUE)
 
-    async def _converge(self, wanted: list[str]) -> Report:
+    async def _converge(self, wanted: list[str], *, prune: bool = True) -> Report:
         # The garden's finalizer waits for whoever has it in their record.
         garden = self._spec.garden or ""
         await self._ledger.cover((), garden)
@@ -208,6 +219,7 @@ class _Pass:
             self._turn.obj,
             inputs={"wanted": wanted},
             held={id_ for name in gated for id_ in charts.ids_of(name)},
+            prune=prune,
         )
         return await with_failures(self._turn, report)
 
