@@ -1,5 +1,6 @@
 """Finding one object that needs an Extension. None means that there is none; doubt is a Failure."""
 
+import asyncio
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
@@ -15,6 +16,8 @@ from trimtab.runtime.manager import Runtime
 # How often to look where the account may list but not watch.
 _POLL = 10.0
 _READ_SINGLY = 20
+# The server acts on a CRD's change some time after announcing it, and no event says when.
+_SECOND_LOOKS = (1.0, 5.0)
 
 
 class Census:
@@ -76,6 +79,7 @@ class Lookout:
         # What may have come to match since nothing did. None is anything.
         self._changed: set[Ref] | None = None
         self._looking = False
+        self._timers: list[asyncio.TimerHandle] = []
         self._subscriptions = (
             census.kube.watches.subscribe(self.scope, self._on_object, poll=_POLL),
             census.operator.watches.subscribe(Ref.to(CRD), self._on_crd),
@@ -84,6 +88,7 @@ class Lookout:
     def cancel(self) -> None:
         for subscription in self._subscriptions:
             subscription.cancel()
+        self._cancel_timers()
 
     def doubt(self) -> None:
         self._changed = None
@@ -128,8 +133,18 @@ class Lookout:
 
     def _on_crd(self, change: Change) -> None:
         if change.metadata is None or _group_of(change.metadata) == self.scope.group:
-            self.doubt()
-            self._wake()
+            self._look_afresh()
+            self._cancel_timers()
+            later = asyncio.get_running_loop().call_later
+            self._timers = [later(delay, self._look_afresh) for delay in _SECOND_LOOKS]
+
+    def _look_afresh(self) -> None:
+        self.doubt()
+        self._wake()
+
+    def _cancel_timers(self) -> None:
+        while self._timers:
+            self._timers.pop().cancel()
 
 
 async def first_match(counts: Iterable[Census | Lookout]) -> Ref | None:
