@@ -1,4 +1,7 @@
-"""Checks chart archives, and packages charts from their files."""
+"""Checks chart archives, and packages charts from their files.
+
+No failure here is permanent: each depends on content, which the next push may put right.
+"""
 
 import io
 import posixpath
@@ -41,7 +44,7 @@ class Dependency:
 
 
 def _invalid(message: str) -> Failure:
-    return Failure("InvalidChartReference", message, permanent=True)
+    return Failure("InvalidChartReference", message)
 
 
 def _allowance(limits: Limits) -> Allowance:
@@ -72,9 +75,9 @@ def _mapping(content: bytes, name: str, reason: str = "InvalidChartReference") -
     try:
         loaded = goyaml.load(content)
     except goyaml.YamlError as error:
-        raise Failure(reason, f"'{name}' is not valid YAML: {error}", permanent=True) from None
+        raise Failure(reason, f"'{name}' is not valid YAML: {error}") from None
     if not isinstance(loaded, dict | None):
-        raise Failure(reason, f"'{name}' must hold a mapping", permanent=True)
+        raise Failure(reason, f"'{name}' must hold a mapping")
     return loaded or {}
 
 
@@ -111,7 +114,7 @@ def read(tree: Path, path: str, limits: Limits) -> Files:
     try:
         ignored = helm_ignored(chart)
     except ValueError as error:
-        raise Failure("ChartPackageError", str(error), permanent=True) from None
+        raise Failure("ChartPackageError", str(error)) from None
     allowance = _allowance(limits)
     files = {}
     skipped = "\0"
@@ -152,7 +155,7 @@ def replace_values(files: Files, available: Files, paths: list[str], optional: b
             used.append(path)
         elif not optional:
             message = f"no values file found at path '{path}'"
-            raise Failure("ValuesFilesError", message, permanent=True)
+            raise Failure("ValuesFilesError", message)
     if paths:
         files["values.yaml"] = goemit.dump(merged).encode()
     return used
@@ -195,14 +198,12 @@ def missing_dependencies(files: Files, limits: Limits) -> list[Dependency]:
 
 @contextmanager
 def adding(dependency: Dependency) -> Iterator[None]:
-    """Say which dependency failed. One that is fetched may yet appear, so it is tried again."""
+    """Say which dependency failed."""
     try:
         yield
     except Failure as failure:
         message = f"cannot add dependency '{dependency.name}': {failure.message}"
-        remote = dependency.repository.startswith(("http://", "https://", "oci://"))
-        permanent = failure.permanent and not remote
-        raise Failure("DependencyBuildError", message, permanent=permanent) from None
+        raise Failure("DependencyBuildError", message) from None
 
 
 def assemble(

@@ -151,7 +151,7 @@ class Charts:
             needed = await asyncio.to_thread(missing)
         if len(needed) > _MAX_DEPENDENCIES:
             message = f"the chart has more than {_MAX_DEPENDENCIES} dependencies"
-            raise Failure("DependencyBuildError", message, permanent=True)
+            raise Failure("DependencyBuildError", message)
         # Each asker fetches with its own credentials. Only the packing is shared.
         since = time.monotonic()
         fetched: dict[Dependency, Blob] = {}
@@ -178,7 +178,7 @@ class Charts:
         name, wanted = dependency.name, dependency.version
         if dependency.repository.startswith(("@", "alias:")):
             message = "a repository alias is not supported; give its URL"
-            raise Failure("DependencyBuildError", message, permanent=True)
+            raise Failure("DependencyBuildError", message)
         repository = await locate(dependency.repository)
         if isinstance(repository, Repository):
             _, index = await self._repositories.refresh(repository, since)

@@ -156,12 +156,15 @@ def chart_url(repository: URL, listed: Listed) -> URL:
     except ValueError:
         pass
     message = f"the index gives no HTTP URL for chart '{listed.name}' {listed.version}"
-    raise Failure("ChartPullError", message, permanent=True)
+    raise Failure("ChartPullError", message)
 
 
 def _within(repository: URL, reference: str) -> URL:
-    """The repository's query goes on every relative URL: it may be a signed token."""
+    """The repository's query goes on relative URLs of its own origin: it may be a signed token."""
     base = repository.with_path(repository.raw_path.rstrip("/") + "/", encoded=True)
-    url = web.resolve(base, reference).with_query(None).with_fragment(None)
+    url = web.resolve(base, reference)
+    if not web.same_origin(url, repository):
+        return url
+    url = url.with_query(None).with_fragment(None)
     query = repository.raw_query_string
     return URL(f"{url}?{query}", encoded=True) if query else url

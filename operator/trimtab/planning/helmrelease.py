@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from trimtab.controllers.helmrelease import approval, claims, facts, inputs
+from trimtab.controllers.helmrelease.actions import destination
 from trimtab.controllers.helmrelease.decide import Facts, Next, is_held
 from trimtab.controllers.helmrelease.dependencies import depends_on, unmet
 from trimtab.controllers.helmrelease.identity import connect, release_of
@@ -120,6 +121,10 @@ class ReleasePlanner:
             return
         if other := claims.claimant(self.obj, self.means.peers, release, latest):
             raise claims.conflict(release, other)
+        if step is Next.RELOCATE:
+            new, occupant = await destination(settings, release, wanted)
+            if other := claims.claimant(self.obj, self.means.peers, new, occupant):
+                raise claims.conflict(new, other)
         await self._show(plan, await preview.of(step, latest, wanted))
         plan.notes += await self._awaited(settings)
 

@@ -48,8 +48,9 @@ async def compare_renders(mask: Mask, forecast: Forecast) -> None:
     steady = set(map(identity, again))
     mask.randomly_named |= {Ref.of(obj) for obj in record.objects if identity(obj) not in steady}
     if (scrambled := _scrambled(values.data, mask.secrets)) != values.data:
+        integers = _scrambled(dict(values.integers), mask.secrets)
         try:
-            _, other = await rendering.again(replace(values, data=scrambled))
+            _, other = await rendering.again(replace(values, data=scrambled, integers=integers))
         except Failure:
             mask.opaque = True
         else:
@@ -75,4 +76,10 @@ def _scrambled(value: Any, secrets: set[Secret]) -> Any:
         return {key: _scrambled(item, secrets) for key, item in value.items()}
     if isinstance(value, list):
         return [_scrambled(item, secrets) for item in value]
-    return value.translate(_SCRAMBLE) if isinstance(value, str) and value in secrets else value
+    if isinstance(value, bool) or value not in secrets:
+        return value
+    if isinstance(value, str):
+        return value.translate(_SCRAMBLE)
+    # A number keeps its type and its exponent, and a whole one stays whole.
+    digits, e, exponent = str(value).removesuffix(".0").partition("e")
+    return type(value)(digits.translate(_SCRAMBLE) + e + exponent) if digits[-1].isdigit() else 0.0

@@ -5,6 +5,7 @@ use, since its address is seldom reachable from outside.
 """
 
 import asyncio
+import os
 import posixpath
 import time
 from collections.abc import Awaitable, Callable
@@ -19,6 +20,7 @@ from trimtab.api.model import Model
 from trimtab.artifacts.fetchers import Fetchers
 from trimtab.artifacts.packaging import Recipe
 from trimtab.artifacts.repositories import Index
+from trimtab.artifacts.trees import inside
 from trimtab.controllers.helmrelease import inputs
 from trimtab.controllers.helmrelease.helmchart import same_spec, template
 from trimtab.controllers.helmrelease.settings import Settings
@@ -26,8 +28,10 @@ from trimtab.controllers.sources import gitrepository, helmchart, helmrepository
 from trimtab.controllers.sources.attempt import Attempt, Fetched
 from trimtab.errors import Failure
 from trimtab.kube.objects import Object, Ref
+from trimtab.planning.lending import NotLent, check_lending
 from trimtab.planning.view import View
 from trimtab.render.chart import Chart, open_chart
+from trimtab.runtime.provenance import has_current_artifact
 
 _FETCHES: dict[str, tuple[type[Model], Callable[[Attempt, Any], Awaitable[Fetched]]]] = {
     "HelmRepository": (specs.HelmRepositorySpec, helmrepository.fetch),
@@ -83,8 +87,7 @@ class Sources:
         if settings.spec.chart and (spec := settings.spec.chart.spec).values_files:
             # In Git they are named from the repository's root, and otherwise from the chart's.
             base = spec.chart if spec.source_ref.kind == "GitRepository" else "."
-            files = (posixpath.relpath(name, base) for name in spec.values_files)
-            paths = tuple(posixpath.normpath(f"{inner}/{name}") for name in files)
+            paths = await asyncio.to_thread(_values_paths, folder, base, spec.values_files)
             recipe = Recipe(paths, spec.ignore_missing_values_files)
         metadata = {"namespace": ref.namespace, "name": ref.name, "generation": 1}
         stand_in = {"apiVersion": ref.api_version, "kind": ref.kind, "metadata": metadata}
@@ -102,6 +105,7 @@ class Sources:
         ref = Ref.of(source)
         if ref in chain:
             raise Failure("IncludeUnavailable", f"spec.include leads back to {ref}")
+        await check_lending(self.view, source)
         if source["spec"].get("type") == "oci":
             return source
         if source["spec"].get("include"):
@@ -123,6 +127,8 @@ class Sources:
             spec = model.parse(_pinned(source, held) if frozen and held else source["spec"])
             spec.refuse_unknown_fields()
             fetched = await fetch(_Attempt(source, self, (*chain, ref)), spec)
+        except NotLent:
+            raise
         except Failure as failure:
             if held and not self.view.overlays(ref) and await self._download(held):
                 self._notes[ref] = f"{ref} fails, so its last artifact is used: {failure}"
@@ -184,6 +190,25 @@ class _Attempt(Attempt):
     async def repositories(self) -> list[Object]:
         return await self._sources.view.list(Ref.to(kinds.HELM_REPOSITORY, self.ref.namespace))
 
+    async def repository_at(self, url: str) -> Object | None:
+        if found := await super().repository_at(url):
+            await check_lending(self._sources.view, found)
+        return found
+
+
+def _values_paths(chart: Path, base: str, names: list[str]) -> tuple[str, ...]:
+    """From the file system's root. A manifest names them, so they must lie with the chart."""
+    tree = next((each for each in (chart, *chart.parents) if (each / ".git").exists()), chart)
+    paths = []
+    for name in names:
+        relative = posixpath.relpath(f"/{inside(name)}", f"/{inside(base)}")
+        path = Path(os.path.realpath(chart / relative))
+        if not path.is_relative_to(tree) or ".git" in path.relative_to(tree).parts:
+            message = f"values file '{name}' is outside the chart's folder and its Git work tree"
+            raise Failure("ValuesFilesError", f"--chart: {message}")
+        paths.append(path.relative_to(path.anchor).as_posix())
+    return tuple(paths)
+
 
 def _as_applied(wanted: Object, live: Object | None) -> Object:
     if live and same_spec(live, wanted):
@@ -198,9 +223,8 @@ def _suspension(spec: Object) -> Object:
 
 def _held(source: Object) -> Object | None:
     """The artifact that the cluster has for the source's present spec."""
-    status = source.get("status") or {}
-    current = status.get("observedGeneration") == source["metadata"]["generation"]
-    return status.get("artifact") if current or source["spec"].get("suspend") else None
+    usable = has_current_artifact(source) or source["spec"].get("suspend")
+    return (source.get("status") or {}).get("artifact") if usable else None
 
 
 def _pinned(source: Object, artifact: Object) -> Object:

@@ -74,6 +74,15 @@ class View:
             self._applied[ref] = asyncio.ensure_future(self._apply(ref, document))
         return await self._applied[ref]
 
+    async def borrows(self, secret: Ref) -> bool:
+        """Whether any of a Secret's data is the cluster's: applying keeps keys a file lacks."""
+        if await self.live(secret) is None:
+            return False
+        if secret in self.foreseen or not (document := self.documents.get(self._key(secret))):
+            return True
+        applied = (await self.read(secret) or {}).get("data") or {}
+        return not _within(applied, _manifest(secret, document).get("data") or {})
+
     async def list(self, scope: Ref) -> list[Object]:
         """A namespaced kind's objects. Those in the files are as written, with no dry run."""
         if scope not in self._lists:

@@ -1,7 +1,7 @@
 """From a chart and values to a checked revision that is ready to begin. Nothing here writes."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -171,14 +171,22 @@ async def prepare(
 
 
 async def check_place(
-    release: Release, request: Request, renderer: Renderer, crds: list[Object]
+    release: Release,
+    request: Request,
+    renderer: Renderer,
+    crds: list[Object],
+    assumed: Sequence[Object] = (),
 ) -> None:
-    """What can be checked of an install while the release that it replaces is still in the way."""
+    """What can be checked of an install while the release that it replaces is still in the way.
+
+    ``assumed`` are namespaces and CRDs that something else will have made by then.
+    """
     data, objects = await render(release, request, renderer)
     hooks = pre_hook_objects(Record(data, Note(owner=release.owner_id, action=request.action)))
-    refs = [Ref.of(obj) for obj in await release.locate_new(objects, [*crds, *hooks])]
+    refs = [Ref.of(obj) for obj in await release.locate_new(objects, [*crds, *hooks, *assumed])]
     coming = {ref.name for ref in [*refs, *map(Ref.of, hooks)] if ref.is_a(NAMESPACE)}
     needed = {ref.namespace for ref in refs} - coming - {""} | {release.history.namespace}
+    needed -= {ref.name for ref in map(Ref.of, assumed) if ref.is_a(NAMESPACE)}
     for namespace in sorted(needed - {release.namespace} if request.create_namespace else needed):
         try:
             if not await _exists(release, namespace):

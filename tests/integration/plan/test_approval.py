@@ -4,6 +4,8 @@ import json
 import re
 import uuid
 
+import pytest
+
 from tests.support.charts import CONFIG_MAP, DEPLOYMENT
 from tests.support.cluster import condition, has_condition
 from tests.support.releases import App
@@ -164,6 +166,46 @@ def test_an_uninstall_by_hand_lets_no_change_through(app, cluster, ns):
     app.apply(REQUIRED, values={"a": 1})
     app.ready()
     assert live_values(app) == {"a": 1}
+
+
+def test_an_uninstall_by_hand_lets_no_post_rendering_through(app, cluster, ns):
+    app.install(annotations=REQUIRED)
+    app.apply(REQUIRED, commonMetadata={"labels": {"new": "yes"}})
+    first = held(app)
+    cluster.helm("uninstall", "app", "-n", ns)
+
+    assert has_condition(request(app), HELD)
+    assert not cluster.find("ConfigMap", ns, "app")
+    approve(app, held(app, other_than=first))
+    app.ready()
+
+
+@pytest.mark.parametrize("before", [REQUIRED, None], ids=["long required", "newly required"])
+def test_an_install_where_no_record_is_waits_if_the_spec_has_changed(app, cluster, ns, before):
+    # To the operator, this is what a kubeConfig that names another cluster looks like.
+    app.install(annotations=before)
+    app.apply(before, suspend=True)
+    cluster.helm("uninstall", "app", "-n", ns)
+    app.apply(REQUIRED, install={"disableHooks": True})
+
+    held(app)
+    assert not cluster.find("ConfigMap", ns, "app")
+
+
+def test_a_failed_reinstall_lets_no_later_change_through(app):
+    spec = {
+        "timeout": "1s",
+        "install": {"remediation": {"remediateLastFailure": True}},
+        "upgrade": {"remediation": {"retries": 1, "strategy": "uninstall"}},
+    }
+    app.install(WEB, annotations=REQUIRED)
+    app.apply(REQUIRED, values={"state": "unready"}, **spec)
+    approve(app, first := held(app))
+    app.condition("Stalled", message="Failed to install")
+
+    app.apply(REQUIRED, values={"a": 1})
+    approve(app, held(app, other_than=first))
+    app.ready(reason="InstallSucceeded")
 
 
 def test_a_misspelt_annotation_is_refused_and_upgrades_nothing(app):

@@ -195,3 +195,15 @@ def test_a_release_that_another_has_is_refused(app, cluster, ns):
     )
 
     assert f"belongs to HelmRelease/{ns}/app" in rival["summary"]
+
+
+def test_a_move_to_a_namespace_that_is_missing_is_refused_as_the_operator_would(app, cluster, ns):
+    app.install()
+    moved = helm_release(targetNamespace=f"{ns}-new")
+
+    (refused,) = plan(cluster, ns, moved, status=2)
+    (possible,) = plan(cluster, ns, moved, manifest("v1", "Namespace", f"{ns}-new"), status=1)
+
+    assert possible["action"] == "reinstall"
+    cluster.apply(moved, ns)
+    app.failed(message=refused["summary"])

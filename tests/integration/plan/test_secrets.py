@@ -105,3 +105,24 @@ def test_an_encrypted_secret_in_the_files_is_not_taken_for_the_value(app, cluste
     (same,) = plan(cluster, ns, helm_release(valuesFrom=FROM_SECRET), encrypted, status=0)
 
     assert same["notes"] == [f"Secret/{ns}/db is encrypted in the files, so the cluster's is used."]
+
+
+def test_what_a_template_makes_of_a_secret_number_is_hidden(app, cluster, ns):
+    template = """\
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: app}
+data:
+  set: {{ .Values.pin | toString | b64enc }}
+  read: {{ .Values.code | int | toString | b64enc }}
+"""
+    references = [
+        {"kind": "Secret", "name": "db", "valuesKey": "pin", "targetPath": "pin"},
+        {"kind": "Secret", "name": "db", "valuesKey": "file"},
+    ]
+    cluster.apply(secret("db", {"pin": "314159", "file": "code: 271828"}), ns)
+    app.install({"templates/config.yaml": template}, valuesFrom=references)
+
+    (rotated,) = plan(cluster, ns, secret("db", {"pin": "141421", "file": "code: 173205"}))
+
+    assert fields(rotated, "ConfigMap") == dict.fromkeys(["data.set", "data.read"], ("***", "***"))

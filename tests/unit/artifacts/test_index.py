@@ -198,6 +198,9 @@ def test_a_damaged_index_is_refused_or_read_and_never_crashes(dump, at, noise):
         ("http://h/charts", "/other/a.tgz", "http://h/other/a.tgz"),
         ("http://h/g%2Fp?key=1", "a.tgz?own=2", "http://h/g%2Fp/a.tgz?key=1"),
         ("http://h/?key=1", "https://CDN/a%2Bb.tgz?own=%2F", "https://cdn/a%2Bb.tgz?own=%2F"),
+        ("http://h/?key=1", "//other/a.tgz?own=2", "http://other/a.tgz?own=2"),
+        ("http://h/?key=1", "//h:81/a.tgz", "http://h:81/a.tgz"),
+        ("http://h/?key=1", "//h/a.tgz", "http://h/a.tgz?key=1"),
         ("http://h", "ö a.tgz", "http://h/%C3%B6%20a.tgz"),
     ],
 )

@@ -176,20 +176,16 @@ class Actions:
 
     async def relocate(self, wanted: Wanted) -> None:
         """Uninstall the old release, but only once the new one renders and has a place."""
-        history = History(self.release.kube, wanted.storage_namespace, wanted.name)
-        new = replace(self.release, namespace=wanted.namespace, history=history)
         request = self.settings.request(wanted, None)
-        same_records = history.ref(1) == self.release.history.ref(1)
         try:
-            if not same_records:
-                await history.read()
-                check_name(self.settings, new, await history.latest())
-                await check_unclaimed(self.turn, new, await history.latest())
+            new, occupant = await destination(self.settings, self.release, wanted)
+            await check_unclaimed(self.turn, new, occupant)
             await check_place(new, request, self.shared.renderer, await self._crds(new, request))
         except Waiting:
             raise
         except Failure as failure:
             raise self._refused(request, failure) from None
+        same_records = new.history.ref(1) == self.release.history.ref(1)
         elsewhere = not same_records or new.namespace != self.release.namespace
         await self._remove("uninstall", unwanted=elsewhere)
         for field in ("history", "inventory", "lastAttemptedReleaseAction"):
@@ -198,7 +194,7 @@ class Actions:
         self.report.fields["storageNamespace"] = wanted.storage_namespace
         self.report.running("install", self.settings.conduct("install").timeout)
         await self.report.status.commit()
-        await history.read()
+        await new.history.read()
         self.release = new
 
     async def _remove(self, purpose: Purpose, *, unwanted: bool = False) -> None:
@@ -267,6 +263,20 @@ class Actions:
             self.report.fields["lastHandledForceAt"] = force
         self.report.release_failed(request.action, name, chart, failure.message)
         return Reported()
+
+
+async def destination(
+    settings: Settings, release: Release, wanted: Wanted
+) -> tuple[Release, Record | None]:
+    """Where a release is to move, and the newest record there that is not one of its own."""
+    history = History(release.kube, wanted.storage_namespace, wanted.name)
+    new = replace(release, namespace=wanted.namespace, history=history)
+    if history.ref(1) == release.history.ref(1):
+        return new, None
+    await history.read()
+    occupant = await history.latest()
+    check_name(settings, new, occupant)
+    return new, occupant
 
 
 def check_name(settings: Settings, release: Release, latest: Record | None) -> None:

@@ -24,6 +24,8 @@ REQUIRED = "trimtab.dev/approval"
 APPROVED = "trimtab.dev/approved"
 # The type of the condition, and the reason of Ready and of the Event.
 HELD = "AwaitingApproval"
+# The condition that names the inputs that last ran or were approved. It outlasts the records.
+BASELINE = "ApprovalBaseline"
 
 _FORCE = "reconcile.fluxcd.io/forceAt"
 # The chart and the values count by their content, and the others change nothing in an upgrade.
@@ -39,6 +41,11 @@ class Approval:
 
     def id(self, latest: Record | None) -> str:
         return f"{self.inputs}-{latest.version if latest else 0}"
+
+    @property
+    def baseline(self) -> str:
+        """The message of that condition for these inputs. It is compared, so keep it stable."""
+        return f"Inputs {self.inputs} may be installed again without approval"
 
     def covers(self, latest: Record | None) -> bool:
         """An approval lasts through the retries of its change, and the steps between them."""

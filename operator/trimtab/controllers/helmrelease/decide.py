@@ -71,7 +71,7 @@ class Facts:
     forced: bool = False
     # Approval is required, and has not been given for these inputs.
     unapproved: bool = False
-    # The release has run before, and its history ends with another chart or other values.
+    # The release has run before, and these are not the inputs that last ran or were approved.
     changed_since_deployed: bool = False
 
     untested: bool = False

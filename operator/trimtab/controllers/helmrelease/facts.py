@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from trimtab.controllers.helmrelease import snapshots
-from trimtab.controllers.helmrelease.approval import Approval
+from trimtab.controllers.helmrelease.approval import BASELINE, Approval
 from trimtab.controllers.helmrelease.decide import Facts, Tries
 from trimtab.controllers.helmrelease.settings import Settings
-from trimtab.kube.objects import Object, annotations
+from trimtab.kube.objects import Object, annotations, condition
 from trimtab.releases.prepare import Wanted
 from trimtab.releases.record import Record
 from trimtab.releases.release import Release
@@ -58,7 +58,9 @@ def gather(
         ),
         forced=force not in ("", status.get("lastHandledForceAt"), note and note.force),
         unapproved=bool(approval and not approval.covers(latest)),
-        changed_since_deployed=bool(wanted and _changed_since_deployed(status, wanted)),
+        changed_since_deployed=bool(
+            approval and _changed_since_deployed(settings, status, approval)
+        ),
         new_attempt=bool(wanted and not attempt_of(settings, wanted).items() <= status.items()),
         untested=testing and not (entry and snapshots.was_tested(entry)),
         test_failed=testing and not ignore_tests and bool(entry and snapshots.failed_test(entry)),
@@ -122,15 +124,19 @@ def has_moved(settings: Settings, status: Object, wanted: Wanted) -> bool:
     return renamed and settings.spec.upgrade.chart_name_change_strategy == "Reinstall"
 
 
-def _changed_since_deployed(status: Object, wanted: Wanted) -> bool:
-    history = status.get("history") or []
+def _changed_since_deployed(settings: Settings, status: Object, approval: Approval) -> bool:
+    if baseline := condition(settings.obj, BASELINE):
+        return bool(baseline["message"] != approval.baseline)
+    # Approval has only just been asked for, so nothing says what the rest of the spec was.
+    history, wanted = status.get("history") or [], approval.wanted
     has_run = status.get("lastAttemptedReleaseAction") == "upgrade" or any(
         entry["status"] in ("deployed", "superseded") for entry in history
     )
     if not history or not has_run:
         return False
     last = history[0]["chartVersion"], history[0]["configDigest"]
-    return last != (wanted.chart.version, wanted.config_digest)
+    edited = status.get("lastAttemptedGeneration") != settings.obj["metadata"]["generation"]
+    return edited or last != (wanted.chart.version, wanted.config_digest)
 
 
 def _tries(settings: Settings, action: str, failures: int) -> Tries:

@@ -14,6 +14,7 @@ from trimtab.render.aliases import with_aliases_resolved
 from trimtab.render.chart import Chart, open_chart, with_revision
 from trimtab.render.process import off_loop
 from trimtab.render.values import Values, compose
+from trimtab.runtime.provenance import has_current_artifact
 
 Read = Callable[[Ref], Awaitable[Object | None]]
 
@@ -59,9 +60,7 @@ def artifact_of(ref: Ref, source: Object | None) -> Object:
     artifact: Object | None = status.get("artifact")
     generation = source["metadata"].get("generation")
     ready = condition(source, "Ready") or {}
-    stalled = (condition(source, "Stalled") or {}).get("status") == "True"
-    current = status.get("observedGeneration") == generation and not stalled
-    if artifact and (current or ref.is_a(kinds.EXTERNAL_ARTIFACT)):
+    if artifact and (has_current_artifact(source) or ref.is_a(kinds.EXTERNAL_ARTIFACT)):
         return artifact
     failing = (
         ready.get("status") == "False" and ready.get("observedGeneration", generation) == generation

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from trimtab.controllers.helmrelease import snapshots
-from trimtab.controllers.helmrelease.actions import check_name
+from trimtab.controllers.helmrelease.actions import check_name, destination
 from trimtab.controllers.helmrelease.decide import Facts, Next, decide
 from trimtab.controllers.helmrelease.facts import ignores_tests
 from trimtab.controllers.helmrelease.settings import Settings
@@ -13,8 +13,7 @@ from trimtab.kube.objects import Object
 from trimtab.releases import forecast
 from trimtab.releases.crds import crds_due
 from trimtab.releases.forecast import Forecast
-from trimtab.releases.history import History
-from trimtab.releases.prepare import Request, Wanted, prepare_rollback
+from trimtab.releases.prepare import Request, Wanted, check_place, prepare_rollback
 from trimtab.releases.record import Record
 from trimtab.releases.release import Conduct, Release
 from trimtab.render.crds import chart_crds
@@ -103,14 +102,13 @@ class Preview:
         return found
 
     async def _relocation(self, latest: Record | None, wanted: Wanted) -> Forecast:
-        history = History(self.release.kube, wanted.storage_namespace, wanted.name)
-        new = replace(self.release, namespace=wanted.namespace, history=history)
-        if history.ref(1) != self.release.history.ref(1):
-            await history.read()
-            check_name(self.settings, new, await history.latest())
+        new, _ = await destination(self.settings, self.release, wanted)
+        request = self.settings.request(wanted, None)
+        crds = await chart_crds(wanted.chart, wanted.values, helm=self.shared.helm)
+        await check_place(new, request, self.shared.renderer, crds, self.assumed)
         # What the old release holds will be gone, and so stands in nobody's way.
         conduct = replace(self.settings.conduct("install"), recreate=True, take_ownership=True)
-        install = await self._anew(new, self.settings.request(wanted, None), conduct)
+        install = await self._anew(new, request, conduct)
         return (await self.uninstall(latest)).followed_by(install)
 
     async def _rollback(self, wanted: Wanted) -> Forecast:

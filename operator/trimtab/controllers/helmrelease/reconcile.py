@@ -114,6 +114,8 @@ class _Pass:
         if self._wanted:
             report.conceal(self._wanted.values)
             self._approval = await approval.required_for(settings, self._wanted)
+            if self._approval is None:
+                report.status.remove(approval.BASELINE)
         release = await open_release(turn, settings, report.fields)
         release = replace(release, warn=report.warn, redact=report.redact)
         actions = Actions(turn, self._shared, settings, report, release)
@@ -125,6 +127,8 @@ class _Pass:
                 if step is Next.HOLD:
                     assert self._approval is not None
                     return await hold(actions, self._approval, known, latest)
+                if self._approval and (step is Next.REST or not known.unapproved):
+                    report.status.set(approval.BASELINE, True, "Accepted", self._approval.baseline)
                 if outcome := self._ending(step, known, actions, latest):
                     return outcome
                 if step in _WRITING:

@@ -6,7 +6,7 @@ from trimtab import metrics
 from trimtab.compat.durations import format_duration
 from trimtab.compat.times import parse_timestamp
 from trimtab.controllers.helmrelease import snapshots
-from trimtab.controllers.helmrelease.approval import HELD
+from trimtab.controllers.helmrelease.approval import BASELINE, HELD
 from trimtab.controllers.helmrelease.facts import attempt_of, ignores_tests
 from trimtab.controllers.helmrelease.settings import Settings
 from trimtab.controllers.helmrelease.snapshots import chart_id, release_id
@@ -20,7 +20,7 @@ from trimtab.runtime.turn import Turn
 
 _WRITER = Writer(
     foreign=("Drifted",),
-    removable=("Reconciling", "Stalled", "Remediated", "TestSuccess", HELD),
+    removable=("Reconciling", "Stalled", "Remediated", "TestSuccess", HELD, BASELINE),
     flux=True,
 )
 _COUNTERS = ("failures", "installFailures", "upgradeFailures")

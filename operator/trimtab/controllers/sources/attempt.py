@@ -15,6 +15,7 @@ from trimtab.artifacts.repositories import Index
 from trimtab.artifacts.store import Blob
 from trimtab.errors import Failure
 from trimtab.kube.objects import Object, Ref, condition, secret_data
+from trimtab.runtime.provenance import has_outdated_artifact
 from trimtab.runtime.turn import Turn
 
 
@@ -88,6 +89,15 @@ class Attempt(ABC):
     async def repositories(self) -> list[Object]:
         """The HelmRepositories of this namespace."""
 
+    async def repository_at(self, url: str) -> Object | None:
+        """The first HelmRepository of this namespace, by name, that has this URL."""
+        fitting = [
+            found
+            for found in await self.repositories()
+            if found["spec"]["url"].rstrip("/") == url.rstrip("/")
+        ]
+        return min(fitting, key=lambda found: found["metadata"]["name"], default=None)
+
     def kept(self, revision: str | None = None) -> Blob | None:
         """The artifact that was made for this spec, if it is still here and of that revision."""
         artifact = self.status.get("artifact") or {}
@@ -111,9 +121,12 @@ class Attempt(ABC):
         return found
 
     def artifact_of(self, source: Object, reason: str = "NoSourceArtifact") -> Object:
-        """A source's last good artifact, once it has a verdict on its present spec."""
+        """A source's last good artifact for its present spec, once it has a verdict on that."""
         if _is_busy(source):
             raise Pending
+        if has_outdated_artifact(source) and not source["spec"].get("suspend"):
+            message = f"{_named(source)} has no artifact for its latest spec: {_trouble(source)}"
+            raise Failure(reason, message)
         if artifact := (source.get("status") or {}).get("artifact"):
             return dict(artifact)
         raise Failure(reason, f"{_named(source)} has no artifact: {_trouble(source)}")

@@ -99,15 +99,10 @@ async def _from_git(attempt: Attempt, spec: HelmChartSpec, source: Object, recip
 
 async def locate(attempt: Attempt, url: str) -> Repository | OciRepository:
     """A dependency signs in as the HelmRepository with its URL does, if the namespace has one."""
-    fitting = [
-        found
-        for found in await attempt.repositories()
-        if found["spec"]["url"].rstrip("/") == url.rstrip("/")
-    ]
-    first = min(fitting, key=lambda found: found["metadata"]["name"], default=None)
+    first = await attempt.repository_at(url)
     if not url.startswith(("http://", "https://", "oci://")):
         message = "its repository must be an http://, https://, oci:// or file:// URL"
-        raise Failure("DependencyBuildError", message, permanent=True)
+        raise Failure("DependencyBuildError", message)
     spec = HelmRepositorySpec.parse(first["spec"] if first else {"url": url})
     if url.startswith("oci://"):
         return credentials.oci_repository(attempt, spec)

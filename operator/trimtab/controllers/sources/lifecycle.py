@@ -153,6 +153,10 @@ class Lifecycle(Generic[Spec]):
     async def _fail(self, turn: Turn, status: Status, failure: Failure) -> None:
         reason, message = failure.reason, failure.message
         before = dict(status.get("Ready") or {})
+        if status.is_true("Stalled") and not failure.permanent:
+            # Without Stalled, readers take the observed generation for that of the artifact.
+            stored = status.get("ArtifactInStorage") or {}
+            status.fields["observedGeneration"] = stored.get("observedGeneration", -1)
         status.remove(*_TROUBLES)
         status.set("Ready", False, reason, message)
         if reason.endswith("VerificationError"):
