@@ -1,6 +1,7 @@
 """Fixtures for every test. Each starts on first use, and the session's ones once per worker."""
 
 import contextlib
+import signal
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,11 @@ from trimtab.sandbox.registry import Registry
 
 SHARED_CHARTS = Path(__file__).parents[2] / "shared" / "charts"
 OWN_KINDS = [crd["spec"]["names"]["kind"] for crd in crds() if crd["spec"]["scope"] == "Namespaced"]
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -83,7 +83,8 @@ class Feed:
             self.full.set()
         while True:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._listed.wait(), _SWEEP_EVERY)
+                async with asyncio.timeout(_SWEEP_EVERY):
+                    await self._listed.wait()
             self._listed.clear()
             await self.sweep()
             self.full.set()

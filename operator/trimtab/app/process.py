@@ -135,7 +135,8 @@ class _Process:
             await self._lease.release()
         if self._notifier and not lost:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._notifier.flush(), _FLUSH)
+                async with asyncio.timeout(_FLUSH):
+                    await self._notifier.flush()
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)

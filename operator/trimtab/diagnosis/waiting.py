@@ -35,7 +35,8 @@ async def until(
         async with asyncio.timeout_at(deadline):
             while True:
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(changed.wait(), poll)
+                    async with asyncio.timeout(poll):
+                        await changed.wait()
                 changed.clear()
                 if await _holds(check):
                     return True

@@ -33,7 +33,8 @@ class NotReady(Failure):
 
 async def plain_sleep(event: asyncio.Event, seconds: float) -> None:
     with suppress(TimeoutError):
-        await asyncio.wait_for(event.wait(), seconds)
+        async with asyncio.timeout(seconds):
+            await event.wait()
 
 
 async def wait_ready(

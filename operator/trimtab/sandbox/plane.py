@@ -86,7 +86,10 @@ class ControlPlane:
             log.seek(self._audit_read)
             *lines, unfinished = log.read().split(b"\n")
             self._audit_read = log.tell() - len(unfinished)
-        self._audited += map(json.loads, lines)
+        for event in map(json.loads, lines):
+            # A request that failed to sign in has no user name.
+            event["user"].setdefault("username", "")
+            self._audited.append(event)
         return list(self._audited)
 
     @property

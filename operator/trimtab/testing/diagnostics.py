@@ -67,7 +67,8 @@ async def survey(kube: Kube, of_releases: Iterable[str], of_others: Iterable[str
 async def _in_time(collect: Callable[[list[str]], Awaitable[None]]) -> str:
     parts: list[str] = []
     try:
-        await asyncio.wait_for(collect(parts), _SECONDS)
+        async with asyncio.timeout(_SECONDS):
+            await collect(parts)
     except TimeoutError:
         parts.append(f"The report was cut off after {_SECONDS}s.")
     return "\n\n".join(parts)

@@ -71,10 +71,11 @@ def test_at_rest_there_is_no_write_and_no_child_process(gated, cluster, ns):
     passes(4)
     assert activity() == (children, written)
 
-    # A request makes a full pass, whose only write is its answer.
+    # A request makes a full pass, whose only write is its answer. Drift is looked for by dry run.
     gated.reconciled()
     assert activity()[0] == children > 0
-    assert all("/helmreleases/app/status" in uri for uri in activity()[1][len(written) :])
+    since = [uri for uri in activity()[1][len(written) :] if "dryRun=All" not in uri]
+    assert [uri for uri in since if "/helmreleases/app/status" not in uri] == []
 
 
 def test_a_new_chart_wakes_every_release_and_is_downloaded_once(gated, charts):
