@@ -8,12 +8,13 @@ import pytest
 
 from tests.support.cluster import start_cluster
 from tests.support.releases import App
-from trimtab.api.crds import crds
+from trimtab.api.crds import DEFINITIONS
 from trimtab.sandbox.charts import ChartRepository
+from trimtab.sandbox.client import ApiError
 from trimtab.sandbox.registry import Registry
 
 SHARED_CHARTS = Path(__file__).parents[2] / "shared" / "charts"
-OWN_KINDS = [crd["spec"]["names"]["kind"] for crd in crds() if crd["spec"]["scope"] == "Namespaced"]
+OWN_KINDS = [definition.kind for definition in DEFINITIONS if definition.kind.namespaced]
 
 
 def pytest_configure():
@@ -55,7 +56,12 @@ def ns(request):
     # What is left would go on retrying, at the expense of later tests. Deleting the namespace
     # itself costs the API server more than most tests do.
     for kind in OWN_KINDS:
-        cluster.request("DELETE", cluster.path(kind, name))
+        try:
+            cluster.request("DELETE", f"/apis/{kind.api_version}/namespaces/{name}/{kind.plural}")
+        except ApiError as error:
+            # Some modules bring a cluster that has Flux's CRDs alone.
+            if error.status != 404:
+                raise
 
 
 @pytest.fixture
