@@ -76,6 +76,10 @@ class CompositePlanner:
         if spec.clusters is not None or record.clusters:
             listed = await self._view.list(Ref.to(CLUSTER, self._ref.namespace))
             clusters = {cluster["metadata"]["name"]: cluster for cluster in listed}
+        targeted = any(fanout.is_selected(spec, name, each) for name, each in clusters.items())
+        if compiled and spec.clusters is not None and not targeted:
+            # The hub's children stay until some cluster has taken their place.
+            involved.discard("")
         plans = []
         for name in sorted({"", *clusters, *involved}):
             cluster, run = clusters.get(name), None

@@ -92,6 +92,14 @@ def test_a_fan_out_is_planned_for_each_cluster(cluster, ns):
     assert (west["cluster"], changes(west)) == ("west", {"ConfigMap/west": "prune"})
 
 
+def test_a_selector_that_matches_nothing_plans_no_pruning_of_the_hub(cluster, ns):
+    ready(cluster, ns, composite(note("a")))
+
+    (planned,) = plan(cluster, ns, composite(note("a"), clusters={"matchLabels": {"no": "such"}}))
+
+    assert planned["action"] == "none"
+
+
 def test_a_blueprint_is_planned_with_its_instances(cluster, ns):
     def blueprint(default):
         schema = {"type": "object", "properties": {"word": {"type": "string", "default": default}}}
