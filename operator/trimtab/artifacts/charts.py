@@ -18,6 +18,7 @@ from trimtab.artifacts.ignore import helm_ignored
 from trimtab.artifacts.limits import Limits
 from trimtab.artifacts.trees import inside
 from trimtab.compat import goemit, goyaml
+from trimtab.compat.mergepatch import overlaid
 from trimtab.compat.semver import Constraint, Version
 from trimtab.errors import Failure
 
@@ -151,7 +152,7 @@ def replace_values(files: Files, available: Files, paths: list[str], optional: b
     used = []
     for path in paths:
         if inside(path) in available:
-            merged = _merged(merged, _mapping(available[inside(path)], path, "ValuesFilesError"))
+            merged = overlaid(merged, _mapping(available[inside(path)], path, "ValuesFilesError"))
             used.append(path)
         elif not optional:
             message = f"no values file found at path '{path}'"
@@ -159,14 +160,6 @@ def replace_values(files: Files, available: Files, paths: list[str], optional: b
     if paths:
         files["values.yaml"] = goemit.dump(merged).encode()
     return used
-
-
-def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    result = dict(base)
-    for key, value in over.items():
-        both = isinstance(value, dict) and isinstance(base.get(key), dict)
-        result[key] = _merged(base[key], value) if both else value
-    return result
 
 
 def with_build(version: str, build: str) -> str:

@@ -1,4 +1,4 @@
-"""JSON merge patches (RFC 7386)."""
+"""Merging and comparing JSON: merge patches (RFC 7386), and the way that Flux layers values."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,6 +15,15 @@ def merge_patch(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any
         elif not same(before, value):
             patch[key] = value
     return patch
+
+
+def overlaid(base: dict[str, Any], overlay: dict[str, Any]) -> dict[str, Any]:
+    """Maps merge, and all else is replaced, even by a null. What is not merged is shared."""
+    merged = dict(base)
+    for key, value in overlay.items():
+        both = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = overlaid(merged[key], value) if both else value
+    return merged
 
 
 def same(left: Any, right: Any) -> bool:

@@ -12,6 +12,7 @@ from typing import Any
 
 from trimtab.api.helmrelease import ValuesReference
 from trimtab.compat import goyaml, strvals
+from trimtab.compat.mergepatch import overlaid
 from trimtab.errors import Failure
 from trimtab.render import redaction
 
@@ -61,7 +62,7 @@ def compose(
         try:
             if reference.target_path:
                 text = content if isinstance(content, str) else content.decode(errors="replace")
-                result = _merge(result, shared)
+                result = overlaid(result, shared)
                 _set(result, reference, text)
                 given: list[Any] = [text]
                 # The pieces that commas and quotes make of the text are as secret as the whole.
@@ -69,13 +70,13 @@ def compose(
                     given.append(_set({}, reference, text))
             else:
                 given = [_read(content)]
-                result = _merge(result, given[0])
+                result = overlaid(result, given[0])
         except ValueError as error:
             raise _failure(reference, str(error)) from None
         if reference.kind == "Secret":
             secrets.update(scalars(given))
     integers: dict[ValuePath, int] = {}
-    data = _settle(_merge(result, shared), (), integers)
+    data = _settle(overlaid(result, shared), (), integers)
     return Values(data, integers, frozenset(secrets))
 
 
@@ -134,14 +135,6 @@ def _set(values: dict[str, Any], reference: ValuesReference, text: str) -> dict[
         hint = "; set `literal: true` to take the content as it is" if special else ""
         raise ValueError(f"cannot set {reference.target_path}: {error}{hint}") from None
     return values
-
-
-def _merge(base: dict[str, Any], overlay: dict[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in overlay.items():
-        both = isinstance(value, dict) and isinstance(merged.get(key), dict)
-        merged[key] = _merge(merged[key], value) if both else value
-    return merged
 
 
 def _settle(value: Any, path: ValuePath, integers: dict[ValuePath, int]) -> Any:
