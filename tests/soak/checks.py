@@ -58,7 +58,11 @@ def records_are_whole(cluster, workload, operators):
     for name in stored ^ releases:
         yield f"{name} has records but no HelmRelease, or the reverse"
     for name in stored:
-        history = json.loads(cluster.helm("history", name, "-n", NAMESPACE, "-o", "json"))
+        listed = cluster.run("helm", "history", name, "-n", NAMESPACE, "-o", "json", check=False)
+        if listed.returncode:
+            yield f"helm cannot read {name}: {listed.stderr}"
+            continue
+        history = json.loads(listed.stdout)
         statuses = [entry["status"] for entry in history]
         if statuses[-1] != "deployed" or not set(statuses[:-1]) <= {"superseded", "failed"}:
             yield f"{name} has the revisions {statuses}"
