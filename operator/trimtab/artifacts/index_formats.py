@@ -28,6 +28,13 @@ _SIMPLE_FIELD = re.compile(
     r'(?:"([\w./:+-]+)"|(\w[\w./:+-]*(?<!:)))',
     re.ASCII,
 )
+# One annotation: a single word, or a literal block of printable ASCII with no empty line.
+_SIMPLE_ANNOTATION = re.compile(
+    r"\n {6}([A-Za-z][\w./-]{0,200}): "
+    r"(?:([A-Za-z][\w./+-]*)|\|(\n {8}[!-~][ -~]*(?:\n {8,}[!-~][ -~]*)*))",
+    re.ASCII,
+)
+_ANNOTATIONS = "    annotations:"
 _ANCHOR = re.compile(r"(?<![\w/=&])&[\w-]")
 
 
@@ -184,6 +191,8 @@ def from_helm_layout(stream: IO[str]) -> Parts:
 
 def _simple_field(piece: str) -> tuple[str, Any] | None:
     """The fields that differ in every entry, in the forms that need no parser."""
+    if piece.startswith(_ANNOTATIONS):
+        return _simple_annotations(piece)
     match = _SIMPLE_FIELD.fullmatch(piece)
     if not match:
         return None
@@ -191,6 +200,17 @@ def _simple_field(piece: str) -> tuple[str, Any] | None:
     if plain and not isinstance(resolve(plain, Dialect.HELM), str):
         return None
     return key, [quoted or plain] if listed else quoted or plain
+
+
+def _simple_annotations(piece: str) -> tuple[str, Any] | None:
+    """They often list a version's images or changes, and so differ in every entry too."""
+    found, at = {}, len(_ANNOTATIONS)
+    while match := _SIMPLE_ANNOTATION.match(piece, at):
+        key, word, block = match.groups()
+        if not all(isinstance(resolve(text, Dialect.HELM), str) for text in (key, word or key)):
+            return None
+        found[key], at = word or block.replace("\n" + " " * 8, "\n")[1:] + "\n", match.end()
+    return ("annotations", found) if found and at == len(piece) else None
 
 
 def _blocks(stream: IO[str]) -> Iterator[str]:

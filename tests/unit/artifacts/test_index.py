@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from yarl import URL
 
@@ -165,6 +165,43 @@ def test_the_shortcut_gives_up_rather_than_misread(lines):
         quick = walked(index_formats.from_helm_layout(io.StringIO(text)))
         with contextlib.suppress(ValueError):
             assert quick == walked(index_formats.from_yaml(io.BytesIO(text.encode())))
+
+
+ANNOTATION_LINES = [
+    *(
+        "      a: word",
+        "      a: two words",
+        "      b.io/c: |",
+        "      b: |-",
+        "      y: no",
+        "      n1: 1",
+    ),
+    *(
+        "        text",
+        "        - a: b # c ",
+        "          deeper",
+        "         ",
+        "",
+        "        ö",
+        "      # x",
+    ),
+]
+
+
+@settings(seeded, max_examples=1000)
+@given(st.lists(st.sampled_from(ANNOTATION_LINES), max_size=6))
+@example(
+    ["      a: word", "      b.io/c: |", "        - a: b # c ", "          deeper", "      a: word"]
+)
+def test_the_shortcut_reads_annotations_as_the_parser_does(lines):
+    text = "\n".join(["entries:", "  a:", "  - annotations:", *lines, "    version: 1", ""])
+
+    def outcome(parts):
+        with contextlib.suppress(ValueError):
+            return walked(parts)
+
+    quick = outcome(index_formats.from_helm_layout(io.StringIO(text)))
+    assert quick in (None, outcome(index_formats.from_yaml(io.BytesIO(text.encode()))))
 
 
 def test_an_index_made_by_helm_takes_the_shortcut(tmp_path):
