@@ -29,6 +29,12 @@ class System:
 TRIMTAB = System("Trimtab")
 
 
+def is_done(obj):
+    # Flux stamps its old Ready with the new generation before it begins.
+    observed = obj.get("status", {}).get("observedGeneration") == obj["metadata"]["generation"]
+    return observed and has_condition(obj)
+
+
 class Rig:
     def __init__(self, cluster, charts, pids):
         self.cluster, self.charts, self.pids = cluster, charts, pids
@@ -64,7 +70,7 @@ class Rig:
     def apply(self, objects):
         return [self.cluster.apply(obj) for obj in objects]
 
-    def converge(self, objects, holds=has_condition):
+    def converge(self, objects, holds=is_done):
         """Apply objects of one kind and group, and wait until each is Ready or `holds`."""
         began = time.monotonic()
         pending = {
