@@ -4,12 +4,21 @@ from collections.abc import Iterable
 
 from trimtab.api.kinds import EVENT, POD
 from trimtab.compat.kstatus import condition, section
+from trimtab.engine.apply import is_transient
 from trimtab.errors import Failure
 from trimtab.kube.client import Kube
 from trimtab.kube.objects import Object, Ref, is_terminating
 
 _WORKLOADS = {"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job"}
 _ORDINARY_WAITS = {"ContainerCreating", "PodInitializing"}
+# The reasons of a Job's Failed condition (kubernetes/api `batch/v1`), which an Event repeats.
+_JOB_FAILURES = {
+    "BackoffLimitExceeded",
+    "DeadlineExceeded",
+    "FailedIndexes",
+    "MaxFailedIndexesExceeded",
+    "PodFailurePolicy",
+}
 _OPERATORS = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
 
 
@@ -96,9 +105,34 @@ async def warnings_about(kube: Kube, obj: Object) -> list[Object]:
         found = await kube.list(Ref.to(EVENT, Ref.of(obj).namespace or "default"), fields=fields)
     except Failure:
         return []
-    return sorted(
-        found, key=lambda event: event.get("lastTimestamp") or event.get("eventTime") or ""
-    )
+    return sorted(found, key=_time_of)
+
+
+async def why_job_failed(kube: Kube, job: Object) -> str:
+    """What Events say of the failure of a Job that is gone, or "". An outage is raised.
+
+    A manifest has no UID, and stands for the last Job of its name.
+    """
+    ref = Ref.of(job)
+    fields = f"involvedObject.kind=Job,involvedObject.name={ref.name},source=job-controller"
+    try:
+        events = await kube.list(Ref.to(EVENT, ref.namespace), fields=fields)
+    except Failure as failure:
+        if is_transient(failure):
+            raise
+        return ""
+    uid = job["metadata"].get("uid")
+    events.sort(key=_time_of)
+    for event in reversed(events):
+        about = event["involvedObject"].get("uid")
+        uid = uid or about
+        if about == uid and event.get("reason") in _JOB_FAILURES:
+            return f"{event['reason']}: {event.get('message', '')}"
+    return ""
+
+
+def _time_of(event: Object) -> str:
+    return event.get("lastTimestamp") or event.get("eventTime") or ""
 
 
 async def _last_warning(kube: Kube, objects: Iterable[Object]) -> str:

@@ -8,7 +8,7 @@ from functools import partial
 
 from trimtab.compat.kstatus import CURRENT, Health, State, failed, in_progress, section
 from trimtab.engine.apply import is_transient
-from trimtab.engine.causes import explain
+from trimtab.engine.causes import explain, why_job_failed
 from trimtab.engine.health import needs_timer
 from trimtab.engine.placement import find
 from trimtab.engine.tasks import each
@@ -57,7 +57,8 @@ async def wait_ready(
             return Health(State.NOT_FOUND, "it does not exist")
         if section(pending[ref], "spec").get("ttlSecondsAfterFinished") is None:
             return failed("it was deleted before it finished")
-        return CURRENT
+        cause = await why_job_failed(kube, pending[ref])
+        return failed(cause) if cause else CURRENT
 
     await _Wait(kube, pending, judge).run(deadline, sleep)
 

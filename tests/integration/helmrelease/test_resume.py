@@ -5,9 +5,10 @@ from collections import Counter
 import pytest
 
 from tests.support.cluster import condition, start_cluster
-from tests.support.gated import FAILED, HELD, Gated, hook, hook_runs
-from tests.support.manifests import manifest
+from tests.support.gated import FAILED, HELD, Gated, annotated, hook, hook_runs
+from tests.support.manifests import job, manifest
 from trimtab.sandbox.charts import ChartRepository
+from trimtab.sandbox.pods import STATE
 
 EVENTS = {"install": "install", "upgrade": "upgrade", "rollback": "rollback", "uninstall": "delete"}
 STEPS = [
@@ -19,6 +20,7 @@ STEPS = [
     *(("uninstall", stage) for stage in ("pre", "delete", "post")),
     ("install", "test"),
 ]
+ENDS = [(role, end) for role in ("hook", "object") for end in ("succeeded", "failed")]
 HOLD = {"finalizers": ["example.com/hold"]}
 
 
@@ -88,20 +90,62 @@ class Case(Gated):
             )
 
 
+class Expiring(Gated):
+    """A release with a Job that is deleted as soon as it ends."""
+
+    def __init__(self, cluster, ns, charts, role, end):
+        super().__init__(cluster, ns, charts, f"{role}-{end}")
+        self.role, self.end = role, end
+
+    def set_up(self):
+        made = job(self.name, "pending")
+        made["spec"]["ttlSecondsAfterFinished"] = 0
+        if self.role == "hook":
+            made = annotated(made, {"helm.sh/hook": "pre-install"})
+        if self.end == "succeeded":
+            # The failure of an earlier Job of this name must not be taken for this one's.
+            earlier = job(self.name, "failed")
+            earlier["spec"]["ttlSecondsAfterFinished"] = 0
+            self.cluster.create(earlier, self.ns)
+        self.publish({"templates/job.yaml": made}, name=self.name)
+
+    def start(self):
+        self.cluster.wait_deleted("Job", self.ns, self.name)
+        self.apply(chart=self.name, timeout="10m")
+
+    def held(self):
+        if self.role == "object":
+            self.at("install", "wait")
+        else:
+            self.cluster.wait("Secret", self.ns, self.record_name(1), self._launched)
+
+    def let_go(self):
+        labels = f"job-name={self.name}"
+        (pod,) = self.cluster.wait_all("Pod", self.ns, bool, labels=labels)
+        ended = {"metadata": {"annotations": {STATE: self.end}}}
+        self.cluster.patch("Pod", self.ns, pod["metadata"]["name"], ended)
+        self.cluster.wait_deleted("Job", self.ns, self.name)
+
+    @staticmethod
+    def _launched(record):
+        return "launched" in record["metadata"]["annotations"]["trimtab.dev/operation"]
+
+
 @pytest.fixture(scope="module")
 def cases():
     with start_cluster(audit=True) as cluster, ChartRepository() as charts:
         operator, ns = cluster.start_operator(), cluster.namespace()
         cases = {step: Case(cluster, ns, charts, *step) for step in STEPS}
         Gated(cluster, ns, charts).publish()
-        for step in (Case.set_up, Case.start, Case.held):
-            for case in cases.values():
-                step(case)
+        jobs = {end: Expiring(cluster, ns, charts, *end) for end in ENDS}
+        for step in ("set_up", "start", "held"):
+            for case in (*cases.values(), *jobs.values()):
+                getattr(case, step)()
 
         operator.kill()
         # Some steps end while nobody is looking, and the others under the next operator's eyes.
         unseen = [case for case in cases.values() if case.action == "upgrade"]
-        for case in unseen:
+        for case in (*unseen, *jobs.values()):
             case.let_go()
         # It frees the Lease, which would otherwise have to expire.
         for lease in cluster.list("Lease", "default"):
@@ -112,7 +156,7 @@ def cases():
         for case in cases.values():
             if case not in unseen:
                 case.let_go()
-        yield cases
+        yield cases | jobs
 
 
 @pytest.mark.parametrize(("action", "stage"), STEPS)
@@ -140,3 +184,14 @@ def test_it_goes_on_with_no_extra_revision_or_hook_and_the_same_password(cases, 
         assert (
             case.cluster.get("Pod", case.ns, f"{case.name}-{stage}")["metadata"]["uid"] == case.pod
         )
+
+
+@pytest.mark.parametrize(("role", "end"), ENDS)
+def test_a_job_that_came_and_went_unseen_is_judged_by_its_events(cases, role, end):
+    case = cases[role, end]
+
+    if end == "failed":
+        case.failed(reason="InstallFailed", message="BackoffLimitExceeded")
+    else:
+        case.ready()
+    assert hook_runs(case.cluster, case.ns).count(case.name) == 1
