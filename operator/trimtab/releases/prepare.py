@@ -251,6 +251,7 @@ def recreatable(step: Step, conduct: Conduct) -> bool:
 async def _pending(
     release: Release, data: Object, note: Note, description: str, server_side: bool
 ) -> Record:
+    note.owner_uid = release.owner_uid
     latest = await release.history.latest()
     now = timestamp(precise=True)
     continues = latest is not None and note.action != "install"

@@ -35,6 +35,8 @@ class Note(BaseModel):
 
     # "namespace/name" of the object that the release belongs to.
     owner: str
+    # Tells the object that began the revision from an earlier one of its name.
+    owner_uid: str = ""
     action: Action = "adopt"
     stage: Stage = "done"
     # When the stage began, as a Unix time.

@@ -58,6 +58,7 @@ class Release:
     history: History
     # The object that it belongs to.
     owner: Ref
+    owner_uid: str = ""
     sleep: Sleep = plain_sleep
     # Told a reason and a message for what deserves a warning but fails nothing.
     warn: Callable[[str, str], None] = lambda reason, message: None

@@ -20,7 +20,7 @@ from trimtab.kube.objects import Object, Ref, is_terminating
 from trimtab.releases.history import StorageError
 from trimtab.releases.hooks import ERROR_LIMIT, Hooks, forget_runs
 from trimtab.releases.prepare import Prepared, created_id, objects_to_apply, recreatable, survey
-from trimtab.releases.record import Record, Stage
+from trimtab.releases.record import PENDING, Record, Stage
 from trimtab.releases.release import MANAGER, Conduct, Release
 
 _SUBJECT = {"install": "Release", "upgrade": "Upgrade", "rollback": "Rollback"}
@@ -37,6 +37,16 @@ async def begin(release: Release, prepared: Prepared) -> None:
                 raise
     prepared.record.note.since = time.time()
     await release.history.create(prepared.record, prepared.payload)
+
+
+async def withdraw(release: Release) -> None:
+    """Undo `begin`, if this very owner did that and nothing more. No object is touched."""
+    record = await release.history.latest()
+    note = release.note_on(record)
+    if record is None or note is None or note.owner_uid != release.owner_uid:
+        return
+    if record.status in PENDING and note.stage == "pre":
+        await release.history.drop(record.version)
 
 
 async def unlock(release: Release, record: Record) -> None:

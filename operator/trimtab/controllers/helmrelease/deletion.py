@@ -1,11 +1,13 @@
 """A deleted HelmRelease. It ends, one way or another, and never with more rights than it had."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from trimtab.api.kinds import SERVICE_ACCOUNT
 from trimtab.controllers.helmrelease.dependencies import dependants, find_cycle
-from trimtab.controllers.helmrelease.helmchart import remove_chart
+from trimtab.controllers.helmrelease.helmchart import remove_chart, remove_unrecorded_chart
 from trimtab.controllers.helmrelease.identity import KubeconfigGone
 from trimtab.controllers.helmrelease.removal import remove_release
 from trimtab.controllers.helmrelease.report import Report
@@ -15,6 +17,7 @@ from trimtab.errors import Failure
 from trimtab.kube.errors import ApiError
 from trimtab.kube.objects import Ref, is_terminating
 from trimtab.releases.history import StorageError
+from trimtab.releases.rollout import withdraw
 from trimtab.runtime.finalizers import (
     FLUX_FINALIZER,
     has_finalizer,
@@ -44,6 +47,8 @@ async def finalize(turn: Turn, report: Report) -> Outcome:
         ):
             await report.status.commit()
             return pause
+        with _unless_refused():
+            await remove_unrecorded_chart(turn, settings, report.fields)
         await remove_chart(turn, report.fields)
     await remove_finalizer(turn, FLUX_FINALIZER)
     return Done()
@@ -70,6 +75,9 @@ async def _dependants_first(turn: Turn, report: Report) -> Outcome | None:
 
 async def _uninstall(turn: Turn, settings: Settings, report: Report) -> Outcome | None:
     if not report.fields.get("storageNamespace"):
+        # Nothing is applied until the status names the release, but its record comes first.
+        with _unless_refused(remote=bool(settings.spec.kube_config)):
+            await withdraw(await open_release(turn, settings, report.fields))
         return None
     if settings.account and not settings.spec.kube_config:
         account = Ref.to(SERVICE_ACCOUNT, settings.ref.namespace, settings.account)
@@ -104,6 +112,17 @@ async def _uninstall(turn: Turn, settings: Settings, report: Report) -> Outcome 
         report.retrying()
         return pause
     return None
+
+
+@contextmanager
+def _unless_refused(*, remote: bool = False) -> Iterator[None]:
+    """What may never have been made holds a deletion up only while our own cluster falters."""
+    try:
+        yield
+    except Failure as failure:
+        status = failure.status if isinstance(failure, ApiError | StorageError) else None
+        if not remote and status is not None and (status in (0, 409, 429) or status >= 500):
+            raise
 
 
 def _is_out_of_reach(failure: Failure) -> bool:

@@ -75,10 +75,21 @@ async def current_source(turn: Turn, settings: Settings, status: Object) -> Obje
 async def remove_chart(turn: Turn, status: Object) -> None:
     if recorded := status.get("helmChart"):
         namespace, _, name = recorded.partition("/")
-        await delete_if(
-            turn.kube, Ref.to(HELM_CHART, namespace, name), lambda live: _owner(live) == turn.ref
-        )
+        await _remove(turn, Ref.to(HELM_CHART, namespace, name))
         del status["helmChart"]
+
+
+async def remove_unrecorded_chart(turn: Turn, settings: Settings, status: Object) -> None:
+    """A HelmChart is made before the status names it."""
+    if settings.spec.chart:
+        ref = source_ref(settings)
+        settings.allow_reference(ref)
+        if status.get("helmChart") != f"{ref.namespace}/{ref.name}":
+            await _remove(turn, ref)
+
+
+async def _remove(turn: Turn, ref: Ref) -> None:
+    await delete_if(turn.kube, ref, lambda live: _owner(live) == turn.ref)
 
 
 async def _apply(turn: Turn, wanted: Object) -> Object:

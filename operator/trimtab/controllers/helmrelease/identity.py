@@ -41,7 +41,11 @@ def release_of(settings: Settings, status: Object, kube: Kube) -> Release:
         name, namespace = status["history"][0]["name"], status["history"][0]["namespace"]
         storage = status["storageNamespace"]
     return Release(
-        kube=kube, namespace=namespace, history=History(kube, storage, name), owner=settings.ref
+        kube=kube,
+        namespace=namespace,
+        history=History(kube, storage, name),
+        owner=settings.ref,
+        owner_uid=settings.obj["metadata"].get("uid", ""),
     )
 
 
