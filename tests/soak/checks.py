@@ -1,38 +1,54 @@
-"""What must hold afterwards, judged from the API server, its audit log and real helm alone.
+"""What must hold, judged from the API server, its audit log, the proxy and real helm alone.
 
 Each check yields its violations.
 """
 
 import base64
 import json
-from collections import Counter
+from collections import Counter, defaultdict
+from dataclasses import dataclass
 
-from tests.soak.workload import MARK, NAMESPACE, THEIRS
-from tests.support.cluster import condition, has_condition
+from tests.soak.faults import Faults
+from tests.soak.proxy import Proxy
+from tests.soak.workload import MARK, NAMESPACE, Workload
+from tests.support.cluster import Cluster, condition, has_condition
 from trimtab.sandbox.plane import OPERATOR
 
-
-def _named(cluster, kind):
-    return {obj["metadata"]["name"]: obj for obj in cluster.list(kind, NAMESPACE)}
+_MAX_HISTORY = 5
 
 
-def _parents(cluster):
-    return _named(cluster, "HelmRelease") | _named(cluster, "Composite")
+@dataclass
+class Scene:
+    cluster: Cluster
+    workload: Workload
+    proxy: Proxy
+    faults: Faults
+
+    def named(self, kind):
+        return {obj["metadata"]["name"]: obj for obj in self.cluster.list(kind, NAMESPACE)}
+
+    def parents(self):
+        return self.named("HelmRelease") | self.named("Composite")
+
+    def releases(self):
+        return [name for name, asked in self.workload.asked.items() if asked.kind == "HelmRelease"]
+
+    def records(self):
+        """The statuses of each release's revisions, oldest first."""
+        secrets = self.cluster.list("Secret", NAMESPACE, labels="owner=helm")
+        found = defaultdict(list)
+        for labels in sorted((s["metadata"]["labels"] for s in secrets), key=_version):
+            found[labels["name"]].append(labels["status"])
+        return found
 
 
-def _done_by_operator(cluster):
-    for event in cluster.plane.audit_events():
-        real = "dryRun" not in event["requestURI"] and event["user"]["username"] == OPERATOR
-        if real and event.get("responseStatus", {}).get("code", 500) < 300 and "objectRef" in event:
-            yield event["verb"], event["responseStatus"]["code"], event["objectRef"].get("name", "")
+def _version(labels):
+    return int(labels["version"])
 
 
-def converged(cluster, workload, operators):
-    parents, maps, secrets = (
-        _parents(cluster),
-        _named(cluster, "ConfigMap"),
-        _named(cluster, "Secret"),
-    )
+def converged(scene):
+    workload, parents = scene.workload, scene.parents()
+    maps, secrets, deployments = map(scene.named, ("ConfigMap", "Secret", "Deployment"))
     for name in parents.keys() - workload.asked.keys():
         yield f"{name} is not deleted yet: {condition(parents[name]).get('message')}"
     for name, asked in workload.asked.items():
@@ -41,6 +57,8 @@ def converged(cluster, workload, operators):
         wanted = {"change": str(asked.change)}
         if asked.kind == "HelmRelease":
             wanted["chart"] = workload.version
+            if f'"app:{workload.version}"' not in json.dumps(deployments.get(name, {}).get("spec")):
+                yield f"the Deployment {name} lacks the last image"
         for part in asked.parts:
             if (data := maps.get(f"{name}-{part}", {}).get("data")) != wanted:
                 yield f"{name}-{part} holds {data}, not {wanted}"
@@ -49,79 +67,118 @@ def converged(cluster, workload, operators):
             yield f"the Secret {name} lacks the last token"
 
 
-def records_are_whole(cluster, workload, operators):
-    stored = {
-        s["metadata"]["labels"]["name"]
-        for s in cluster.list("Secret", NAMESPACE, labels="owner=helm")
-    }
-    releases = {name for name, asked in workload.asked.items() if asked.kind == "HelmRelease"}
-    for name in stored ^ releases:
-        yield f"{name} has records but no HelmRelease, or the reverse"
-    for name in stored:
-        listed = cluster.run("helm", "history", name, "-n", NAMESPACE, "-o", "json", check=False)
+def no_record_is_pending(scene):
+    for name, statuses in scene.records().items():
+        if not set(statuses) <= {"deployed", "superseded", "failed"}:
+            yield f"{name} has the revisions {statuses}"
+
+
+def one_revision_is_deployed(scene):
+    records = scene.records()
+    for name in scene.releases():
+        if records[name].count("deployed") != 1 or records[name][-1] != "deployed":
+            yield f"{name} has the revisions {records[name]}"
+
+
+def helm_reads_every_record(scene):
+    for name, statuses in scene.records().items():
+        arguments = "history", name, "-n", NAMESPACE, "-o", "json"
+        listed = scene.cluster.run("helm", *arguments, check=False)
         if listed.returncode:
             yield f"helm cannot read {name}: {listed.stderr}"
-            continue
-        history = json.loads(listed.stdout)
-        statuses = [entry["status"] for entry in history]
-        if statuses[-1] != "deployed" or not set(statuses[:-1]) <= {"superseded", "failed"}:
-            yield f"{name} has the revisions {statuses}"
-        if len(history) != len(cluster.list("Secret", NAMESPACE, labels=f"owner=helm,name={name}")):
-            yield f"helm cannot read every record of {name}"
+        elif (read := [entry["status"] for entry in json.loads(listed.stdout)]) != statuses:
+            yield f"helm reads {name} as {read}, not {statuses}"
 
 
-def nothing_ran_twice(cluster, workload, operators):
-    made = (name for _, code, name in _done_by_operator(cluster) if code == 201)
-    runs = Counter(name for name in made if name.startswith(("hook-pre-", "hook-post-")))
+def nothing_leaked(scene):
+    workload, releases = scene.workload, scene.releases()
+    wanted = {*workload.asked, *workload.foreign, "kube-root-ca.crt"}
+    wanted |= {f"{name}-{part}" for name, asked in workload.asked.items() for part in asked.parts}
+    wanted |= {f"{NAMESPACE}-{name}" for name in releases}
+    for kind in ("ConfigMap", "Secret", "Deployment", "Job", "HelmChart"):
+        for name in scene.named(kind).keys() - wanted:
+            if not name.startswith("sh.helm.") and not name.endswith("-kept"):
+                yield f"{kind} {name} is left over"
+    for name, statuses in scene.records().items():
+        if len(statuses) > (_MAX_HISTORY if name in releases else 0):
+            yield f"{name} has records left over: {statuses}"
+
+
+def no_hook_ran_twice(scene):
+    runs = Counter(
+        event["objectRef"]["name"]
+        for event in scene.cluster.plane.audit_events()
+        if event["user"]["username"] == OPERATOR
+        and event.get("responseStatus", {}).get("code") == 201
+        and event["objectRef"]["resource"] == "jobs"
+        and "dryRun" not in event["requestURI"]
+    )
     if not runs:
         yield "the audit log shows no hook at all"
     yield from (f"{name} ran {count} times" for name, count in runs.items() if count > 1)
-    for name, passwords in workload.passwords.items():
+
+
+def no_password_changed(scene):
+    for name, passwords in scene.workload.passwords.items():
         if len(passwords) > 1:
             yield f"{name} has had {len(passwords)} passwords"
 
 
-def nothing_leaked(cluster, workload, operators):
-    wanted = {*workload.asked, *workload.foreign, "kube-root-ca.crt"}
-    wanted |= {f"{name}-{part}" for name, asked in workload.asked.items() for part in asked.parts}
-    wanted |= {f"{NAMESPACE}-{name}" for name in workload.asked}
-    for kind in ("ConfigMap", "Secret", "Deployment", "Job", "HelmChart"):
-        for name in _named(cluster, kind).keys() - wanted:
-            if not name.startswith(("input-", "sh.helm.")) and not name.endswith("-kept"):
-                yield f"{kind} {name} is left over"
+def nothing_kept_was_deleted(scene):
+    yield from _deleted(scene, scene.workload.kept)
 
 
-def nothing_was_wrongly_deleted(cluster, workload, operators):
-    for verb, _, name in _done_by_operator(cluster):
-        protected = name.startswith(("foreign-", "input-")) or name.endswith("-kept")
-        if verb == "deletecollection" or (verb == "delete" and protected):
-            yield f"the operator deleted {name or 'a collection'}"
-    yield from (
-        f"{name} is gone" for name in workload.foreign - _named(cluster, "ConfigMap").keys()
-    )
+def nothing_foreign_was_deleted(scene):
+    yield from _deleted(scene, scene.workload.foreign)
 
 
-def foreign_conditions_stand(cluster, workload, operators):
-    for name, parent in _parents(cluster).items():
-        if condition(parent, THEIRS["type"]) != THEIRS:
-            yield f"{name} lost the third party's condition"
+def _deleted(scene, uids):
+    """By UID, since what is deleted may be made again."""
+    live = scene.named("ConfigMap") | scene.named("Secret")
+    for name, uid in uids.items():
+        if name not in live or live[name]["metadata"]["uid"] != uid:
+            yield f"{name} was deleted"
 
 
-def no_secret_shows(cluster, workload, operators):
+def no_condition_was_lost(scene):
+    for asked in scene.workload.asked.values():
+        scene.workload.read_condition(asked)
+    yield from (f"{name} lost the third party's condition" for name in scene.workload.robbed)
+
+
+def no_secret_shows(scene):
+    """In all that was ever sent or scraped: a status is overwritten, and metrics die."""
+    faults = scene.faults
+    for operator in faults.operators:
+        faults.scrape(operator)
     places = {
-        "an Event": json.dumps(cluster.list("Event")),
-        "a status": json.dumps([parent.get("status") for parent in _parents(cluster).values()]),
-        "a log": "".join(operator.log.read_text(errors="replace") for operator in operators),
-        "a metric": "".join(operator.metrics() for operator in operators if operator.is_ready()),
+        "an Event": b"".join(scene.proxy.sent["events"]).decode(),
+        "a status": b"".join(scene.proxy.sent["status"]).decode(),
+        "a log": "".join(operator.log.read_text(errors="replace") for operator in faults.operators),
+        "a metric": "".join(faults.series),
     }
-    encoded = base64.b64encode(MARK[:18].encode()).decode()
-    yield from (
-        f"a Secret's value is in {at}"
-        for at, text in places.items()
-        if MARK in text or encoded in text
-    )
+    # In base64 it has three forms, by where in a text it begins.
+    forms = [MARK, *(base64.b64encode(MARK[n : n + 15].encode()).decode() for n in range(3))]
+    for place, text in places.items():
+        if not text:
+            yield f"there was never {place} to look at"
+        if any(form in text for form in forms):
+            yield f"a Secret's value is in {place}"
 
 
-# Those that become true in time, and those that must never have been false.
-EVENTUALLY = (converged, nothing_leaked, records_are_whole)
-ALWAYS = (nothing_ran_twice, nothing_was_wrongly_deleted, foreign_conditions_stand, no_secret_shows)
+# Those that become true in time, the dearest last, and those that must never have been false.
+EVENTUALLY = (
+    converged,
+    no_record_is_pending,
+    one_revision_is_deployed,
+    nothing_leaked,
+    helm_reads_every_record,
+)
+ALWAYS = (
+    no_hook_ran_twice,
+    no_password_changed,
+    nothing_kept_was_deleted,
+    nothing_foreign_was_deleted,
+    no_condition_was_lost,
+    no_secret_shows,
+)

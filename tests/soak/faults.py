@@ -1,8 +1,10 @@
 """The faults. Each lets the workload change while it lasts, and has ended when it returns."""
 
+import contextlib
 import os
 import shutil
 import signal
+import subprocess
 import time
 from collections import Counter
 from functools import partial
@@ -11,21 +13,27 @@ import urllib3
 
 from tests.soak.proxy import LOST_REPLY, REFUSALS
 
-_LEASE_SECONDS = 15
+# Enough for the dead leader's last requests to have landed.
+_SHORT_LEASE = 3
 
 
 class Faults:
-    def __init__(self, cluster, charts, proxy, workload, random):
+    def __init__(self, cluster, charts, proxy, workload, random, env=None):
         self._cluster, self._charts, self._proxy = cluster, charts, proxy
         self._workload, self._random = workload, random
         flags = ("--enable-leader-election", "--max-retry-delay=10s", "--log-level=debug")
-        self.operators = [cluster.start_operator(*flags, kubeconfig=proxy.kubeconfig) for _ in "ab"]
+        self.operators = [
+            cluster.start_operator(*flags, kubeconfig=proxy.kubeconfig, env=env) for _ in range(2)
+        ]
+        # The name and labels of every metric that has been scraped.
+        self.series = set()
         self.injected = Counter()
         # Each with its share of a deck, which is dealt whole before it is shuffled again.
         self._kinds = {
-            "kill the leader": (self._kill, 2),
-            "freeze the leader": (partial(self._freeze, 2), 1),
-            "freeze the leader past its Lease": (partial(self._freeze, _LEASE_SECONDS + 3), 1),
+            "kill the leader": (self._kill, 1),
+            "kill the leader and shorten its Lease": (self._kill_and_hasten, 2),
+            "freeze the leader": (self._freeze, 1),
+            "freeze the leader past its Lease": (self._depose, 1),
             "restart the API server": (self._restart_api_server, 1),
             "compact etcd": (self._compact, 2),
             "empty the cache": (self._empty_cache, 2),
@@ -37,25 +45,42 @@ class Faults:
         self._deck = list(self._kinds)
         random.shuffle(self._deck)
 
+    @property
+    def count(self):
+        return self.injected.total()
+
     def inject(self):
         if not self._deck:
             self._deck = [name for name, (_, share) in self._kinds.items() for _ in range(share)]
             self._random.shuffle(self._deck)
         name = self._deck.pop()
-        self._kinds[name][0](self.leader())
+        self._kinds[name][0](self._leader())
         self.injected[name] += 1
 
-    def leader(self):
-        """Wait for a leader, restarting any replica that has exited, as a kubelet would."""
-        deadline = time.monotonic() + 180
+    def restart_exited(self):
+        """As a kubelet would. A replica that has lost its Lease exits."""
+        for operator in self.operators:
+            if not operator.process.running:
+                operator.start(wait=False)
+
+    def scrape(self, operator):
+        """The lines of its metrics, or none if it is not up."""
+        try:
+            lines = operator.metrics().splitlines()
+        except urllib3.exceptions.HTTPError:
+            return []
+        self.series.update(line.rpartition(" ")[0] for line in lines)
+        return lines
+
+    def _leader(self, *, but=None):
+        deadline = time.monotonic() + 300
         while time.monotonic() < deadline:
+            self.restart_exited()
             for operator in self.operators:
-                if not operator.process.running:
-                    operator.start(wait=False)
-                elif _leads(operator):
+                if operator is not but and any(map(_says_leader, self.scrape(operator))):
                     return operator
             time.sleep(0.25)
-        raise TimeoutError("no replica has led for three minutes")
+        raise TimeoutError("no replica has led for five minutes")
 
     def _busy(self, seconds):
         """Start some work, and let it run for up to so long."""
@@ -67,12 +92,37 @@ class Faults:
         leader.kill()
         self._workload.change()
 
-    def _freeze(self, seconds, leader):
+    def _kill_and_hasten(self, leader):
+        """The next leader then meets hooks and Pods that are still running."""
+        self._kill(leader)
+        (lease,) = self._cluster.list("Lease", "default")
+        short = {"spec": {"leaseDurationSeconds": _SHORT_LEASE}}
+        self._cluster.patch("Lease", "default", lease["metadata"]["name"], short)
+
+    def _freeze(self, leader):
+        with self._frozen(leader):
+            time.sleep(2)
+
+    def _depose(self, leader):
+        """It wakes in the middle of work that another has taken over."""
+        process = leader.process
+        with self._frozen(leader):
+            self._leader(but=leader)
+            self._busy(3)
+        # Until it has exited, the next fault might take it for the leader.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(15)
+
+    @contextlib.contextmanager
+    def _frozen(self, leader):
         self._busy(1.5)
-        os.kill(leader.process.pid, signal.SIGSTOP)
+        pid = leader.process.pid
+        os.kill(pid, signal.SIGSTOP)
         self._workload.change()
-        time.sleep(seconds)
-        os.kill(leader.process.pid, signal.SIGCONT)
+        yield
+        # It may have been exiting, for a Lease that an earlier fault cost it.
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)
 
     def _restart_api_server(self, _):
         self._busy(1.5)
@@ -83,7 +133,8 @@ class Faults:
         self._busy(1)
         revision = self._cluster.request("GET", "/api/v1/namespaces")["metadata"]["resourceVersion"]
         url = f"{self._cluster.plane.etcd_url}/v3/kv/compaction"
-        reply = urllib3.request("POST", url, json={"revision": revision, "physical": True})
+        body = {"revision": revision, "physical": True}
+        reply = urllib3.request("POST", url, json=body, timeout=120)
         assert reply.status == 200 or b"compacted" in reply.data, reply.data
         self._proxy.cut_watches()
 
@@ -113,11 +164,5 @@ class Faults:
         self._proxy.spoiling = None
 
 
-def _leads(operator):
-    try:
-        lines = operator.metrics().splitlines()
-    except urllib3.exceptions.HTTPError:
-        return False
-    return any(
-        line.startswith("leader_election_master_status") and line.endswith(" 1.0") for line in lines
-    )
+def _says_leader(line):
+    return line.startswith("leader_election_master_status") and line.endswith(" 1.0")

@@ -5,6 +5,7 @@ import contextlib
 import random
 import ssl
 import threading
+from collections import Counter
 
 import aiohttp
 import yaml
@@ -26,7 +27,9 @@ class Proxy:
     def __init__(self, plane, seed):
         # A key of REFUSALS, LOST_REPLY, or None for an honest proxy.
         self.spoiling = None
-        self.spoiled = 0
+        self.spoiled = Counter()
+        # The body of every write of an Event or a status.
+        self.sent = {"events": [], "status": []}
         self.kubeconfig = plane.directory / "proxy.kubeconfig"
         self._plane = plane
         self._random = random.Random(seed)
@@ -46,7 +49,12 @@ class Proxy:
         self._loop.call_soon_threadsafe(self._loop.stop)
 
     def cut_watches(self):
-        self._loop.call_soon_threadsafe(lambda: [watch.abort() for watch in list(self._watches)])
+        self._loop.call_soon_threadsafe(self._cut)
+
+    def _cut(self):
+        self.spoiled["cut watch"] += len(self._watches)
+        for watch in list(self._watches):
+            watch.abort()
 
     async def _start(self):
         tls = ssl.create_default_context(cafile=self._plane.ca_file)
@@ -70,7 +78,7 @@ class Proxy:
         applies = request.method != "GET" or fault not in (409, LOST_REPLY)
         if fault is None or not applies or self._random.random() > _SHARE:
             return None
-        self.spoiled += 1
+        self.spoiled[fault] += 1
         return fault
 
     async def _handle(self, request):
@@ -86,6 +94,8 @@ class Proxy:
         url = URL(self._plane.url + request.raw_path, encoded=True)
         with contextlib.suppress(aiohttp.ClientError, ConnectionError):
             body = await request.read() or None
+            for part in self.sent.keys() & request.path.split("/") if body else ():
+                self.sent[part].append(body)
             async with self._session.request(
                 request.method, url, headers=headers, data=body
             ) as reply:

@@ -4,16 +4,16 @@ import itertools
 from dataclasses import dataclass, field
 
 from tests.support.charts import DEPLOYMENT, chart
+from tests.support.cluster import condition
 from tests.support.manifests import config_map, helm_release, helm_repository, manifest, secret
 from trimtab.sandbox.client import ApiError
 
 NAMESPACE = "soak"
 MARK = "marked-secret-value"
-THEIRS = {
+_THEIRS = {
     "type": "Audited",
     "status": "True",
     "reason": "ByThirdParty",
-    "message": "",
     "lastTransitionTime": "2020-01-01T00:00:00Z",
 }
 RELEASES, COMPOSITES = 10, 4
@@ -38,16 +38,18 @@ metadata:
 data: {change: "{{ $.Values.change }}", chart: "{{ $.Chart.Version }}"}
 {{- end }}
 """
-# Each render names its hooks anew, so two creations under one name are two runs for one revision.
+# Two creations under one name are two runs for one revision. To its templates, every install is 1.
 _HOOKS = """\
-{{- range list "pre" "post" }}
+{{- $events := dict "pre" "pre-install,pre-upgrade" "post" "post-install,post-upgrade" }}
+{{- $revision := .Release.IsInstall | ternary (randNumeric 9) .Release.Revision }}
+{{- range $name, $event := set $events "bye" "pre-delete" }}
 ---
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: hook-{{ . }}-{{ randAlphaNum 12 | lower }}
+  name: {{ $.Release.Name }}-v{{ $revision }}-{{ $name }}
   annotations:
-    helm.sh/hook: {{ . }}-install,{{ . }}-upgrade
+    helm.sh/hook: {{ $event }}
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded,hook-failed
 spec:
   backoffLimit: 0
@@ -55,7 +57,7 @@ spec:
     metadata:
       annotations:
         sandbox.trimtab.dev/after: "0.5"
-        sandbox.trimtab.dev/state: {{ eq $.Values.trouble . | ternary "failed" "succeeded" }}
+        sandbox.trimtab.dev/state: {{ eq $.Values.trouble $name | ternary "failed" "succeeded" }}
     spec:
       restartPolicy: Never
       containers: [{name: main, image: hook}]
@@ -77,6 +79,8 @@ class Asked:
     change: int = 0
     token: str = ""
     trouble: str = ""
+    # The condition that the third party wrote last.
+    theirs: dict = field(default_factory=dict)
 
 
 class Workload:
@@ -84,7 +88,10 @@ class Workload:
         self._cluster, self._charts, self._random = cluster, charts, random
         self._numbers = itertools.count(1)
         self.asked = {}
-        self.foreign = set()
+        # The UIDs, by name, of what must never be deleted.
+        self.kept, self.foreign = {}, {}
+        # The names of those that were found without the third party's last condition.
+        self.robbed = set()
         # Every password that each release's Secret has been seen to hold.
         self.passwords = {}
         self.changes = 0
@@ -92,6 +99,10 @@ class Workload:
         self.publish()
         for kind in ["HelmRelease"] * RELEASES + ["Composite"] * COMPOSITES:
             self._add(kind)
+        # However short the run, one failure quotes a Secret.
+        first = next(iter(self.asked.values()))
+        first.trouble = "template"
+        self._respecify(first)
 
     def publish(self):
         self.version = f"1.0.{next(self._numbers)}"
@@ -103,6 +114,7 @@ class Workload:
         asked = self._random.choice(list(self.asked.values()))
         draw = self._random.random()
         if draw < 0.12:
+            self.read_condition(asked)
             self._cluster.delete(asked.kind, NAMESPACE, asked.name)
             del self.asked[asked.name]
             self._add(asked.kind)
@@ -113,6 +125,8 @@ class Workload:
             asked.trouble = self._random.choice(["template", "pre", "post"]) if troubled else ""
             self._respecify(asked)
         self.observe()
+        if self.changes % 3 == 0:
+            self._add_lookalike()
 
     def mend(self):
         """Take back the specs that were meant to fail. Nothing else is touched."""
@@ -128,32 +142,46 @@ class Workload:
             self.passwords.setdefault(found["metadata"]["name"], set()).add(
                 found["data"]["password"]
             )
-        # A stranger's object that carries a copy of one of ours' labels and annotations.
-        ours = [
-            obj
-            for obj in self._cluster.list("ConfigMap", NAMESPACE)
-            if obj["metadata"].get("labels")
-        ]
-        if ours and self.changes % 5 == 0:
-            model, name = self._random.choice(ours)["metadata"], f"foreign-{next(self._numbers)}"
-            copy = config_map(name)
+        for obj in self._cluster.list("ConfigMap", NAMESPACE):
+            if obj["metadata"]["name"].endswith("-kept"):
+                _note_uid(self.kept, obj)
+
+    def read_condition(self, asked):
+        """Note it if the third party's condition is not as it was left. Returns the object."""
+        obj = self._cluster.get(asked.kind, NAMESPACE, asked.name)
+        if condition(obj, _THEIRS["type"]) != asked.theirs:
+            self.robbed.add(asked.name)
+        return obj
+
+    def _add_lookalike(self):
+        """A stranger's object with a copy of the labels and annotations of one of ours."""
+        maps = self._cluster.list("ConfigMap", NAMESPACE)
+        names = {f"{name}-{part}" for name in self.asked for part in _PARTS}
+        if ours := [obj["metadata"] for obj in maps if obj["metadata"]["name"] in names]:
+            # Not the run's own random, which must not depend on timing.
+            model = ours[self.changes % len(ours)]
+            copy = config_map(f"foreign-{self.changes}")
             copy["metadata"] |= {key: model.get(key, {}) for key in ("labels", "annotations")}
-            self._cluster.create(copy, NAMESPACE)
-            self.foreign.add(name)
+            _note_uid(self.foreign, self._cluster.create(copy, NAMESPACE))
 
     def _add(self, kind):
         asked = Asked(kind, f"{kind.lower()}{next(self._numbers)}")
         self.asked[asked.name] = asked
         self._rotate(asked)
         self._respecify(asked)
+
+    def _write_condition(self, asked):
+        theirs = {**_THEIRS, "message": f"change {asked.change}"}
         while True:
-            obj = self._cluster.get(kind, NAMESPACE, asked.name)
+            obj = self.read_condition(asked)
+            others = [c for c in obj["status"].get("conditions", ()) if c["type"] != theirs["type"]]
             patch = {
                 "metadata": {"resourceVersion": obj["metadata"]["resourceVersion"]},
-                "status": {"conditions": [*obj["status"].get("conditions", ()), THEIRS]},
+                "status": {"conditions": [*others, theirs]},
             }
             try:
-                self._cluster.patch(kind, NAMESPACE, asked.name, patch, subresource="status")
+                self._cluster.patch(asked.kind, NAMESPACE, asked.name, patch, subresource="status")
+                asked.theirs = theirs
                 return
             except ApiError as error:
                 if error.status != 409:
@@ -162,13 +190,19 @@ class Workload:
     def _rotate(self, asked):
         asked.token = f"{MARK}-{next(self._numbers)}"
         data = {"values.yaml": f"token: {asked.token}", "token": asked.token}
-        self._cluster.apply(secret(f"input-{asked.name}", data), NAMESPACE)
+        _note_uid(self.foreign, self._cluster.apply(secret(f"input-{asked.name}", data), NAMESPACE))
 
     def _respecify(self, asked):
         asked.change = next(self._numbers)
         asked.parts = self._random.sample([*_PARTS, "kept"], self._random.randint(1, 4))
         build = _release if asked.kind == "HelmRelease" else _composite
         self._cluster.apply(build(asked), NAMESPACE)
+        # Just as the operator sets about writing the same status.
+        self._write_condition(asked)
+
+
+def _note_uid(uids, obj):
+    uids.setdefault(obj["metadata"]["name"], obj["metadata"]["uid"])
 
 
 def _release(asked):
