@@ -13,7 +13,7 @@ from trimtab.runtime.cache import Cache
 from trimtab.runtime.outcomes import Done, Outcome, Retry, Stalled, Wait
 from trimtab.runtime.queue import Queue, Slot
 from trimtab.runtime.status import Gone
-from trimtab.runtime.triggers import Aspect, differs, intent
+from trimtab.runtime.triggers import Aspect, differs, intent, is_settled
 from trimtab.runtime.turn import Tracked, Turn
 
 if TYPE_CHECKING:
@@ -57,6 +57,10 @@ class Controller:
 
     def durations(self) -> list[tuple[Ref, metrics.Durations]]:
         return [(ref, tracked.durations) for ref, tracked in self._tracked.items()]
+
+    def start(self) -> None:
+        """Every object gets a first pass, but no change waits for those that seem to need none."""
+        self.queue.start(routine=lambda ref: is_settled(self.cache.get(ref)))
 
     async def stop(self, grace: float) -> None:
         self._listening.cancel()

@@ -69,7 +69,7 @@ class Runtime:
         self.working = True
         self.events.start()
         for controller in self.controllers:
-            controller.queue.start()
+            controller.start()
 
     async def stop(self, grace: float) -> None:
         await asyncio.gather(*(controller.stop(grace) for controller in self.controllers))

@@ -91,6 +91,8 @@ class Queue(Generic[Key]):
         # Key to the time it was queued. Triggered keys go before those whose timer ran out.
         self._triggered: dict[Key, float] = {}
         self._due: dict[Key, float] = {}
+        # Keys that wait among the due, though they were triggered.
+        self._put_back: set[Key] = set()
         self._timers: dict[Key, asyncio.TimerHandle] = {}
         self._running: dict[Key, tuple[Slot, asyncio.Task[None]]] = {}
         self._again: set[Key] = set()
@@ -113,7 +115,11 @@ class Queue(Generic[Key]):
             return False
         return time.monotonic() - max(self._last_start, min(waiting)) > _STUCK_AFTER
 
-    def start(self) -> None:
+    def start(self, routine: Callable[[Key], bool] = lambda _: False) -> None:
+        """Of the keys triggered so far, the ``routine`` ones give way to any other, new or old."""
+        for key in list(filter(routine, self._triggered)):
+            self._due[key] = self._triggered.pop(key)
+            self._put_back.add(key)
         self._open = True
         self._dispatch()
 
@@ -164,7 +170,9 @@ class Queue(Generic[Key]):
             key = next(iter(waiting))
             waited = time.monotonic() - waiting.pop(key)
             self._slots.free -= 1
-            slot = Slot(self._slots, triggered=waiting is self._triggered, waited=waited)
+            triggered = waiting is self._triggered or key in self._put_back
+            self._put_back.discard(key)
+            slot = Slot(self._slots, triggered=triggered, waited=waited)
             self._last_start = slot.started
             self._running[key] = slot, asyncio.create_task(self._run(key, slot))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from trimtab.kube.objects import Object, annotations
+from trimtab.kube.objects import Object, annotations, condition, is_terminating
 
 REQUESTED_AT = "reconcile.fluxcd.io/requestedAt"
 
@@ -20,6 +20,18 @@ def intent(obj: Object) -> object:
         and key != "trimtab.dev/composite-state"
     }
     return metadata["uid"], metadata.get("generation"), metadata.get("deletionTimestamp"), steering
+
+
+def is_settled(obj: Object | None) -> bool:
+    """Whether its status says that it is Ready, and has answered all that was asked of it."""
+    if obj is None or is_terminating(obj):
+        return False
+    ready, request = condition(obj, "Ready") or {}, annotations(obj).get(REQUESTED_AT)
+    return (
+        ready.get("status") == "True"
+        and ready.get("observedGeneration") == obj["metadata"].get("generation")
+        and request in (None, obj["status"].get("lastHandledReconcileAt"))
+    )
 
 
 def any_change(obj: Object) -> object:

@@ -50,6 +50,18 @@ async def bench():
     await bench.queue.stop(0)
 
 
+async def test_a_change_goes_before_the_routine_first_passes():
+    bench = Bench(slots=1)
+    await bench.trigger("a", "b", "unsettled", "edited")
+    bench.queue.start(routine=lambda key: key != "unsettled")
+    await bench.trigger("edited", "new")
+    for key in ("unsettled", "edited", "new", "a"):
+        await bench.end(key)
+    assert bench.started == ["unsettled", "edited", "new", "a", "b"]
+    assert all(slot.triggered for slot in bench.slots.values())
+    await bench.queue.stop(0)
+
+
 async def test_nothing_runs_before_the_start():
     bench = Bench(slots=2)
     await bench.trigger("a", "b", "c", "a")
