@@ -110,6 +110,8 @@ class _Process:
         )
         # What is imported stays for good, so the collector need not walk it again and again.
         gc.freeze()
+        # Nearly all that a pass allocates is freed by its end, if the collector waits that long.
+        gc.set_threshold(20_000, 5, 10)
         self._spawn(self._feed.watch())
         self._spawn(self._feed.sweep_regularly())
         self._spawn(runtime.store.run())

@@ -1,9 +1,10 @@
 """A writer's working copy of one object's status, for the length of a pass."""
 
 from collections.abc import Callable, Collection
-from copy import deepcopy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+import orjson
 
 from trimtab.conditions.patching import write_status
 from trimtab.errors import Failure
@@ -64,7 +65,7 @@ class Status:
     def _reset(self, obj: Object) -> None:
         self._base = obj
         # Everything but the conditions. Assign and delete freely, then commit.
-        self.fields: dict[str, Any] = deepcopy(obj.get("status") or {})
+        self.fields: dict[str, Any] = orjson.loads(orjson.dumps(obj.get("status") or {}))
         listed = self.fields.pop("conditions", None) or ()
         self._conditions: dict[str, Object] = {entry["type"]: entry for entry in listed}
 

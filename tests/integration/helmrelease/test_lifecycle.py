@@ -1,8 +1,11 @@
 import json
+import socket
+
+import pytest
 
 from tests.support.charts import CONFIG_MAP, DEPLOYMENT
 from tests.support.cluster import condition
-from tests.support.manifests import config_map, job, secret
+from tests.support.manifests import config_map, helm_release, helm_repository, job, secret
 
 WEB = {"templates/config.yaml": CONFIG_MAP, "templates/web.yaml": DEPLOYMENT}
 
@@ -99,3 +102,23 @@ def test_an_edit_is_put_right_without_a_new_revision(app, cluster, ns):
 
     cluster.wait("ConfigMap", ns, "app", lambda obj: obj["data"]["version"] == "1.0.0")
     assert app.revisions() == ["deployed"]
+
+
+@pytest.fixture
+def silent_url():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        yield f"http://127.0.0.1:{server.getsockname()[1]}"
+
+
+def test_a_helmchart_goes_though_the_spec_moves_on_before_it_is_reported(cluster, ns, silent_url):
+    # The HelmChart neither fails nor gets ready, so for a moment the status says nothing of it.
+    cluster.apply(helm_repository(silent_url), ns)
+    elsewhere, release = cluster.namespace(), helm_release()
+    cluster.apply(release, ns)
+    cluster.wait("HelmChart", ns, f"{ns}-app")
+    release["spec"]["chart"]["spec"]["sourceRef"]["namespace"] = elsewhere
+    cluster.apply(release, ns)
+
+    moved = cluster.wait_failed("HelmRelease", ns, "app", reason="SourceNotReady")
+    assert moved["status"]["helmChart"] == f"{elsewhere}/{ns}-app"
+    cluster.wait_deleted("HelmChart", ns, f"{ns}-app")

@@ -1,5 +1,7 @@
 """The HelmChart that `spec.chart` describes. It lives in the source's namespace."""
 
+import time
+
 from trimtab.api.kinds import HELM_CHART, HELM_RELEASE
 from trimtab.compat.durations import format_duration, parse_duration
 from trimtab.controllers.helmrelease.inputs import source_aspect, source_ref
@@ -11,11 +13,18 @@ from trimtab.kube.objects import Object, Ref, annotations, is_terminating, label
 from trimtab.releases.release import MANAGER, ORIGIN_NAME, ORIGIN_NAMESPACE
 from trimtab.runtime.turn import Turn
 
+# A chart that is there sooner is never reported as awaited, which saves most installs a write.
+_MOMENT = 1.0
+
 
 class _Applied:
-    """The HelmChart's metadata as last applied, so that a label dropped from it is noticed."""
+    """The HelmChart as last applied."""
 
+    # So that a label dropped from it is noticed.
     metadata: Object | None = None
+    # Its "namespace/name", which the status lacks while the wait for it goes unreported.
+    key: str | None = None
+    quiet_until = 0.0
 
 
 def template(settings: Settings) -> Object:
@@ -53,30 +62,40 @@ async def current_source(turn: Turn, settings: Settings, status: Object) -> Obje
     ref = source_ref(settings)
     settings.allow_reference(ref)
     key = f"{ref.namespace}/{ref.name}" if settings.spec.chart else None
-    if status.get("helmChart") != key:
+    applied = turn.memo(_Applied)
+    replaced = (status.get("helmChart") or applied.key or key) != key
+    if replaced:
         await remove_chart(turn, status)
     live = await turn.read(ref, aspect=_aspect)
     if key is None:
         return live
-    wanted, applied = template(settings), turn.memo(_Applied)
+    wanted = template(settings)
     if live and is_terminating(live):
         return {**live, "status": {}}
     if live and (other := await _other_owner(turn, live)):
         raise Failure("ArtifactFailed", f"{ref} belongs to {other}, whose name gives the same")
-    status["helmChart"] = key
+    status["helmChart"] = applied.key = key
     new_spec = turn.obj["metadata"]["generation"] != status.get("lastAttemptedGeneration")
     trusted = applied.metadata == wanted["metadata"] or (applied.metadata is None and not new_spec)
     if not (live and trusted and _matches(live, wanted)):
         live = await _apply(turn, wanted)
+        applied.quiet_until = 0 if replaced else time.monotonic() + _MOMENT
     applied.metadata = wanted["metadata"]
     return live
 
 
+def quiet_for(turn: Turn) -> float:
+    """For how many more seconds a wait for the HelmChart just applied is not worth reporting."""
+    return max(turn.memo(_Applied).quiet_until - time.monotonic(), 0)
+
+
 async def remove_chart(turn: Turn, status: Object) -> None:
-    if recorded := status.get("helmChart"):
+    applied = turn.memo(_Applied)
+    if recorded := status.get("helmChart") or applied.key:
         namespace, _, name = recorded.partition("/")
         await _remove(turn, Ref.to(HELM_CHART, namespace, name))
-        del status["helmChart"]
+        status.pop("helmChart", None)
+        applied.key, applied.quiet_until = None, 0
 
 
 async def remove_unrecorded_chart(turn: Turn, settings: Settings, status: Object) -> None:

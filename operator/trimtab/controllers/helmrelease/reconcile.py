@@ -10,7 +10,7 @@ from trimtab.controllers.helmrelease.claims import check_unclaimed
 from trimtab.controllers.helmrelease.decide import Facts, Next, decide, is_held
 from trimtab.controllers.helmrelease.deletion import finalize
 from trimtab.controllers.helmrelease.dependencies import check_dependencies
-from trimtab.controllers.helmrelease.helmchart import current_source
+from trimtab.controllers.helmrelease.helmchart import current_source, quiet_for
 from trimtab.controllers.helmrelease.hold import hold
 from trimtab.controllers.helmrelease.inputs import Waiting
 from trimtab.controllers.helmrelease.refill import refilled
@@ -54,6 +54,8 @@ async def reconcile(shared: Shared, turn: Turn) -> Outcome:
             await report.status.commit()
             return Done()
         except Failure as failure:
+            if _awaits_chart(failure) and (moment := quiet_for(turn)):
+                return Wait(moment)
             outcome = _blocked(turn, report, failure)
         report.status.answer_request()
         await report.status.commit()
@@ -73,13 +75,17 @@ def _under_way(report: Report) -> bool:
     return bool(report.history) and report.history[0]["status"] in PENDING
 
 
+def _awaits_chart(failure: Failure) -> bool:
+    return (
+        isinstance(failure, Waiting) and failure.reason == "SourceNotReady" and not failure.failing
+    )
+
+
 def _blocked(turn: Turn, report: Report, failure: Failure) -> Outcome:
     if isinstance(failure, Waiting):
         # A new HelmChart is always awaited for a moment, which is not worth an Event.
-        quiet = failure.reason == "SourceNotReady" and not failure.failing
-        report.not_ready(
-            failure.reason, failure.message, warning=None if quiet else failure.failing
-        )
+        warning = None if _awaits_chart(failure) else failure.failing
+        report.not_ready(failure.reason, failure.message, warning=warning)
         report.retrying()
         return Wait(turn.runtime.options.requeue_dependency)
     report.not_ready(failure.reason, failure.message)
