@@ -7,22 +7,22 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import composites, releases, replicas, sources
-from benchmarks.rig import TRIMTAB, System
+from benchmarks import composites, latency, replicas, sources, volume
+from benchmarks.systems import TRIMTAB, System, flux_systems
 
 USUAL = (
-    releases.throughput,
-    releases.requests,
-    releases.slow_pods,
-    releases.chain,
-    releases.stuck,
-    releases.large,
+    volume.throughput,
+    volume.requests,
+    latency.slow_pods,
+    latency.chain,
+    latency.stuck,
+    latency.large,
     composites.composites,
     composites.clusters,
     sources.index,
     replicas.failover,
 )
-ON_REQUEST = (releases.scale, releases.churn)
+ON_REQUEST = (volume.scale, volume.churn, volume.flux_settings)
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*USUAL, *ON_REQUEST)}
 
 
@@ -31,7 +31,7 @@ class Options:
     releases: int
     churn_minutes: float
     charts: Path
-    # Trimtab, then Flux as its own benchmark tunes it, then Flux at other settings.
+    # Trimtab, then Flux as its own benchmark tunes it, then Flux at its best.
     systems: tuple[System, ...]
 
     def chart(self, name):
@@ -39,12 +39,6 @@ class Options:
         if not archives:
             raise SystemExit(f"no archive of the chart {name} in {self.charts}: see --charts")
         return archives[-1]
-
-
-def flux(folder, concurrent):
-    # Without the last two, its client holds it to 50 requests a second.
-    flags = (f"--concurrent={concurrent}", "--kube-api-qps=1000", "--kube-api-burst=2000")
-    return System(f"Flux, {concurrent} workers", folder, flags if concurrent != 10 else flags[:1])
 
 
 def main():
@@ -59,9 +53,6 @@ def main():
         help="a folder with archives of podinfo and kube-prometheus-stack",
     )
     parser.add_argument("--flux-bin", type=Path, help="holds helm-controller and source-controller")
-    parser.add_argument(
-        "--flux-workers", type=int, action="append", default=[], help="another setting to try"
-    )
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"no benchmark is named {min(unknown)}")
@@ -72,7 +63,7 @@ def main():
         for program in ("helm-controller", "source-controller"):
             if not os.access(folder / program, os.X_OK):
                 parser.error(f"{folder} holds no program named {program}")
-        systems += [flux(folder, workers) for workers in (10, *arguments.flux_workers)]
+        systems += flux_systems(folder)
     options = Options(arguments.releases, arguments.churn_minutes, arguments.charts, tuple(systems))
 
     memory = psutil.virtual_memory().total / 2**30
@@ -80,7 +71,7 @@ def main():
     for benchmark in [BENCHMARKS[name] for name in arguments.names] or USUAL:
         for what, system, figures in benchmark(options):
             shown = ", ".join(f"{name} {_number(value)}" for name, value in figures.items())
-            print(f"{what:40} {system:18} {shown}", flush=True)
+            print(f"{what:40} {system:30} {shown}", flush=True)
 
 
 def _number(value):

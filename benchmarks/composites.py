@@ -5,7 +5,8 @@ import time
 import yaml
 
 from benchmarks.meter import resident_mib
-from benchmarks.rig import TRIMTAB, rig
+from benchmarks.rig import rig
+from benchmarks.systems import TRIMTAB
 from tests.support.manifests import config_map, manifest, secret
 
 API = "trimtab.dev/v1alpha1"

@@ -63,6 +63,16 @@ class Meter:
         self._done.set()
         self._sampler.join()
 
+    def cost(self, count):
+        """The figures of a block that did `count` things."""
+        return {
+            "wall s": self.wall,
+            "CPU ms each": 1000 * self.cpu / count,
+            "API server ms each": 1000 * self.server_cpu / count,
+            "peak MiB": self.peak,
+            "with children": self.peak_all,
+        }
+
     def _read(self):
         return time.monotonic(), sum(map(cpu_seconds, self._pids)), cpu_seconds(self._server)
 

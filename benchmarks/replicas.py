@@ -2,7 +2,8 @@
 
 import time
 
-from benchmarks.rig import TRIMTAB, rig
+from benchmarks.rig import rig
+from benchmarks.systems import TRIMTAB
 from tests.support.observing import eventually, total
 
 

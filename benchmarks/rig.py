@@ -2,12 +2,11 @@
 
 import contextlib
 import time
-from dataclasses import dataclass
-from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.meter import Meter
+from benchmarks.systems import TRIMTAB
 from tests.support.cluster import has_condition, start_cluster
 from tests.support.flux import run_flux
 from tests.support.manifests import helm_release, helm_repository, manifest
@@ -16,17 +15,6 @@ from trimtab.sandbox.charts import ChartRepository
 SOURCES = "sources"
 _PER_NAMESPACE = 100
 _PATIENCE = 3600
-
-
-@dataclass(frozen=True)
-class System:
-    name: str
-    # The folder of Flux's programs, or None for Trimtab.
-    flux: Path | None = None
-    flags: tuple[str, ...] = ()
-
-
-TRIMTAB = System("Trimtab")
 
 
 def is_done(obj):
@@ -76,8 +64,12 @@ class Rig:
         pending = {
             obj["metadata"]["uid"]: obj["metadata"]["generation"] for obj in self.apply(objects)
         }
-        selector = f"group={objects[0]['metadata']['labels']['group']}"
-        for _, seen in self.cluster.watch(objects[0]["kind"], labels=selector, timeout=_PATIENCE):
+        first = objects[0]["metadata"]
+        scope = {"labels": f"group={first['labels']['group']}"}
+        if len(objects) == 1:
+            # To select by label the server reads them all, which takes longer than one release.
+            scope = {"namespace": first["namespace"], "fields": f"metadata.name={first['name']}"}
+        for _, seen in self.cluster.watch(objects[0]["kind"], timeout=_PATIENCE, **scope):
             for obj in seen:
                 metadata = obj["metadata"]
                 if pending.get(metadata["uid"]) == metadata["generation"] and holds(obj):
@@ -86,7 +78,7 @@ class Rig:
                 return time.monotonic() - began
         raise TimeoutError(f"{len(pending)} objects were not ready after {_PATIENCE} s")
 
-    def metric(self, name, **labels):
+    def metric(self, name, /, **labels):
         """The sum of the operator's samples of that name whose labels are among those given."""
         lines = (
             line for line in self.cluster.operator.metrics().splitlines() if line.startswith(name)

@@ -5,7 +5,8 @@ import threading
 import time
 
 from benchmarks.meter import MIB, resident_mib
-from benchmarks.rig import TRIMTAB, rig
+from benchmarks.rig import rig
+from benchmarks.systems import TRIMTAB
 from tests.support.manifests import helm_repository
 
 _ENTRY = """\

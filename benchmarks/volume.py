@@ -1,37 +1,22 @@
-"""Releases: throughput, cost and latency. Each function yields rows of (what, system, figures)."""
+"""What many releases cost. Each function yields rows of (what, system, figures)."""
 
 import resource
-import statistics
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from benchmarks.meter import child_seconds, resident_mib
-from benchmarks.rig import TRIMTAB, rig
+from benchmarks.podinfo import IDLE, podinfo
+from benchmarks.rig import rig
+from benchmarks.systems import TRIMTAB, flux_candidates
 from tests.support.cluster import has_condition
 from trimtab.sandbox.plane import OPERATOR
 from trimtab.sandbox.programs import run
 
-# Scaled to zero, so that the work is the controller's and not the Pods'.
-IDLE = {"replicaCount": 0}
 _SAMPLE = 20
+_HELM_SAMPLE = 40
 _REST_SECONDS = 45
-
-
-def podinfo(bench, group, count, values=IDLE, **spec):
-    return bench.releases(group, count, "podinfo", values=values, **spec)
-
-
-def pods_that(**asked):
-    return {"podAnnotations": {f"sandbox.trimtab.dev/{k}": str(v) for k, v in asked.items()}}
-
-
-def cost(meter, count):
-    return {
-        "wall s": meter.wall,
-        "CPU ms each": 1000 * meter.cpu / count,
-        "API server ms each": 1000 * meter.server_cpu / count,
-        "peak MiB": meter.peak,
-        "with children": meter.peak_all,
-    }
+_ACTIONS = {"install": IDLE, "upgrade": {**IDLE, "logLevel": "debug"}}
 
 
 def throughput(options):
@@ -41,39 +26,59 @@ def throughput(options):
     for system in options.systems:
         with rig(system) as bench:
             bench.serve(options.chart("podinfo"))
-            for action, values in (("install", IDLE), ("upgrade", {**IDLE, "logLevel": "debug"})):
-                releases = podinfo(bench, "many", count, values)
-                with bench.meter() as meter:
-                    bench.converge(releases)
+            for action, meter in _install_and_upgrade(bench, count):
                 ratio = {"of helm's CPU": meter.cpu / count / helm_cpu[action]}
-                yield f"{action} {count}", system.name, cost(meter, count) | ratio
+                yield f"{action} {count}", system.name, meter.cost(count) | ratio
             downloads = sum(n for name, n in bench.charts.requests.items() if name.endswith(".tgz"))
             yield f"one chart for {count}", system.name, {"downloads": downloads}
             if system is TRIMTAB:
-                yield from _at_rest(bench, count, values)
+                yield from _at_rest(bench, count)
                 yield from _restart(bench, count)
 
 
+def _install_and_upgrade(bench, count):
+    for action, values in _ACTIONS.items():
+        releases = podinfo(bench, "many", count, values)
+        with bench.meter() as meter:
+            bench.converge(releases)
+        yield action, meter
+
+
+def flux_settings(options):
+    """The work of `throughput` for Flux alone, at each setting that might be its best."""
+    if len(options.systems) == 1:
+        raise SystemExit("flux_settings needs --flux-bin")
+    for system in flux_candidates(options.systems[1].flux):
+        with rig(system) as bench:
+            bench.serve(options.chart("podinfo"))
+            for action, meter in _install_and_upgrade(bench, options.releases):
+                yield f"{action} {options.releases}", system.name, meter.cost(options.releases)
+
+
 def _helm_command(options):
+    """Returns the CPU seconds of each action, one at a time."""
     each = {}
     with rig(None) as bench:
-        namespace = bench.namespace("helm")
-        for action, value in (("install", "info"), ("upgrade", "debug")):
-            with bench.meter() as meter:
-                before = _reaped_seconds()
-                for index in range(_SAMPLE):
-                    _helm(bench, action, f"many-{index}", namespace, options, value)
-                each[action] = (_reaped_seconds() - before) / _SAMPLE
-            figures = {
-                "wall s": meter.wall,
-                "CPU ms each": 1000 * each[action],
-                "API server ms each": 1000 * meter.server_cpu / _SAMPLE,
-            }
-            yield f"{action} {_SAMPLE}, one at a time", "helm --wait", figures
+        # Any process takes more CPU time on a busy machine, such as the controllers make it.
+        for at_once in (1, 8):
+            namespace = bench.namespace(f"helm-{at_once}")
+            for action, level in (("install", "info"), ("upgrade", "debug")):
+                one = partial(_helm, bench, options, action, namespace, level=level)
+                with bench.meter() as meter, ThreadPoolExecutor(at_once) as pool:
+                    before = _reaped_seconds()
+                    list(pool.map(one, (f"many-{index}" for index in range(_HELM_SAMPLE))))
+                    cpu = (_reaped_seconds() - before) / _HELM_SAMPLE
+                each.setdefault(action, cpu)
+                figures = {
+                    "wall s": meter.wall,
+                    "CPU ms each": 1000 * cpu,
+                    "API server ms each": 1000 * meter.server_cpu / _HELM_SAMPLE,
+                }
+                yield f"{action} {_HELM_SAMPLE}, {at_once} at a time", "helm --wait", figures
     return each
 
 
-def _helm(bench, action, name, namespace, options, level="info"):
+def _helm(bench, options, action, namespace, name, level="info"):
     arguments = (action, name, options.chart("podinfo"), "--wait", f"--namespace={namespace}")
     settings = f"--set=replicaCount=0,logLevel={level}"
     run("helm", *arguments, settings, kubeconfig=bench.cluster.plane.kubeconfig_for(OPERATOR))
@@ -84,8 +89,8 @@ def _reaped_seconds():
     return usage.ru_utime + usage.ru_stime
 
 
-def _at_rest(bench, count, values):
-    releases = podinfo(bench, "many", count, values, interval="15s")
+def _at_rest(bench, count):
+    releases = podinfo(bench, "many", count, _ACTIONS["upgrade"], interval="15s")
     bench.converge(releases)
     # One whole interval, so that each release has had its first pass by the timer.
     time.sleep(16)
@@ -111,7 +116,6 @@ def _edit(bench, release):
     def begun(obj):
         return has_condition(obj, "Ready", "Unknown") or has_condition(obj)
 
-    release["metadata"]["labels"] = {"group": "edited"}
     seconds = bench.converge([release], begun)
     bench.converge([release])
     return seconds
@@ -135,6 +139,18 @@ def _restart(bench, count):
     }
     yield f"restart with {count}", TRIMTAB.name, figures
 
+    # Only now are they all in the queue at once, each for a pass that makes requests.
+    operator.terminate()
+    operator.start()
+    last = max(podinfo(bench, "many", count, interval="15s")[:-1], key=_place)
+    queued = round(bench.metric("workqueue_depth", name=("helmrelease",)))
+    figures = {"queued": queued, "starts after s": _edit(bench, last)}
+    yield "one edit just after a restart", TRIMTAB.name, figures
+
+
+def _place(release):
+    return release["metadata"]["namespace"], release["metadata"]["name"]
+
 
 def requests(options):
     """Requests per install, from the audit log, which is kept out of the timed runs."""
@@ -146,7 +162,7 @@ def requests(options):
             if system:
                 bench.converge(podinfo(bench, "many", _SAMPLE))
             for index in range(0 if system else _SAMPLE):
-                _helm(bench, "install", f"many-{index}", "default", options)
+                _helm(bench, options, "install", "default", f"many-{index}")
             events = bench.cluster.plane.audit_events()[before:]
         ours = {e["auditID"]: e for e in events if e["user"]["username"] == OPERATOR}.values()
         reads = sum(event["verb"] in ("get", "list", "watch") for event in ours)
@@ -154,59 +170,6 @@ def requests(options):
         counts = {"reads": reads, "dry runs": dry, "writes": len(ours) - reads - dry}
         name = system.name if system else "helm --wait"
         yield "requests per install", name, {key: n / _SAMPLE for key, n in counts.items()}
-
-
-def slow_pods(options):
-    """Releases whose Pods take ten seconds to be ready."""
-    count = min(options.releases, 200)
-    for system in options.systems[:2]:
-        with rig(system) as bench:
-            bench.serve(options.chart("podinfo"))
-            seconds = bench.converge(podinfo(bench, "slow", count, pods_that(after=10)))
-        yield f"{count} with Pods that take 10 s", system.name, {"wall s": seconds}
-
-
-def chain(options):
-    """Ten releases, each depending on the one before."""
-    for system in options.systems[:2]:
-        with rig(system) as bench:
-            bench.serve(options.chart("podinfo"))
-            links = podinfo(bench, "link", 10)
-            for index, link in enumerate(links[1:]):
-                link["spec"]["dependsOn"] = [{"name": f"link-{index}"}]
-            seconds = bench.converge(links)
-        yield "a dependsOn chain of 10", system.name, {"wall s": seconds}
-
-
-def stuck(options):
-    """One healthy release, alone and then while a hundred others wait in vain."""
-
-    def typical(bench, label):
-        singles = (podinfo(bench, f"{label}{attempt}", 1, {}) for attempt in range(5))
-        return statistics.median(map(bench.converge, singles))
-
-    with rig() as bench:
-        bench.serve(options.chart("podinfo"))
-        alone = typical(bench, "alone")
-        doomed = podinfo(bench, "doomed", 100, pods_that(state="pending"))
-        bench.converge(doomed, lambda obj: has_condition(obj, "Ready", "Unknown"))
-        bench.settle()
-        behind = typical(bench, "behind")
-    figures = {"alone s": alone, "behind s": behind, "ratio": behind / alone}
-    yield "one release behind 100 stuck", TRIMTAB.name, figures
-
-
-def large(options):
-    """kube-prometheus-stack. Nothing answers its webhooks here, so they may fail."""
-    lenient = {"prometheusOperator": {"admissionWebhooks": {"failurePolicy": "Ignore"}}}
-    for system in options.systems[:2]:
-        with rig(system) as bench:
-            bench.serve(options.chart("kube-prometheus-stack"))
-            for action, values in (("install", {}), ("upgrade", {"commonLabels": {"tier": "two"}})):
-                stack = bench.releases("stack", 1, "kube-prometheus-stack", values=lenient | values)
-                with bench.meter() as meter:
-                    bench.converge(stack)
-                yield f"{action} kube-prometheus-stack", system.name, cost(meter, 1)
 
 
 def scale(options):
@@ -218,7 +181,7 @@ def scale(options):
             releases = podinfo(bench, f"to{size}", size - total)
             with bench.meter() as meter:
                 bench.converge(releases)
-            yield f"install from {total} to {size}", TRIMTAB.name, cost(meter, size - total)
+            yield f"install from {total} to {size}", TRIMTAB.name, meter.cost(size - total)
             total = size
 
 
