@@ -71,9 +71,11 @@ def annotated(obj, annotations):
 def writes(cluster, ns):
     """The operator's writes in a namespace, in order, as (verb, resource, name). No dry runs."""
     found = []
-    for line in (cluster.plane.directory / "audit.log").read_bytes().split(b"\n")[:-1]:
-        event = json.loads(line) if f"/namespaces/{ns}/".encode() in line else None
-        if not event or event["user"]["username"] != OPERATOR or "dryRun" in event["requestURI"]:
+    for event in cluster.plane.audit_events():
+        uri = event["requestURI"]
+        if f"/namespaces/{ns}/" not in uri or "dryRun" in uri:
+            continue
+        if event["user"]["username"] != OPERATOR:
             continue
         if event["verb"] not in ("get", "list", "watch"):
             verb = "create" if event["responseStatus"]["code"] == 201 else event["verb"]

@@ -2,7 +2,6 @@
 
 import base64
 import contextlib
-import json
 import secrets
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -15,7 +14,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from trimtab import programs
-from trimtab.sandbox.client import ApiError, Client, Object, Objects
+from trimtab.sandbox.audit import AuditLog
+from trimtab.sandbox.client import ApiError, Client, Objects
 from trimtab.sandbox.node import Node
 from trimtab.sandbox.process import LOOPBACK, Process, reserve_port
 
@@ -41,8 +41,6 @@ class ControlPlane:
         self, *, audit: bool = False, users: Mapping[str, Sequence[str]] | None = None
     ) -> None:
         self._audit = audit
-        self._audited: Objects = []
-        self._audit_read = 0
         self._groups = {ADMIN: ["system:masters"], OPERATOR: ["system:masters"], **(users or {})}
         self.tokens = {user: secrets.token_hex(16) for user in self._groups}
         self._stack = contextlib.ExitStack()
@@ -81,16 +79,11 @@ class ControlPlane:
         return path
 
     def audit_events(self) -> Objects:
-        """Requests so far: `verb`, `user.username`, `objectRef`, `requestURI` and so on."""
-        with (self.directory / "audit.log").open("rb") as log:
-            log.seek(self._audit_read)
-            *lines, unfinished = log.read().split(b"\n")
-            self._audit_read = log.tell() - len(unfinished)
-        for event in map(json.loads, lines):
-            # A request that failed to sign in has no user name.
-            event["user"].setdefault("username", "")
-            self._audited.append(event)
-        return list(self._audited)
+        """Requests so far: `verb`, `user.username`, `objectRef`, `requestURI` and so on.
+
+        Those under way are waited for. A watch is listed when it begins, and again when it ends.
+        """
+        return self._audit_log.events(server_runs=self._api_server.running)
 
     @property
     def api_server_pid(self) -> int:
@@ -111,6 +104,7 @@ class ControlPlane:
         self.url = f"https://{LOOPBACK}:{self._port}"
         self.etcd_url = f"http://{LOOPBACK}:{etcd_port}"
         self.ca_file = self.directory / "apiserver.crt"
+        self._audit_log = AuditLog(self.directory)
         self._signing_key = self.directory / "service-account.key"
         self.client = Client(self.url, self.ca_file, self.tokens[ADMIN])
         self._stack.callback(self.client.close)
@@ -184,18 +178,7 @@ class ControlPlane:
             "--allow-privileged",
         ]
         if self._audit:
-            policy: Object = {
-                "apiVersion": "audit.k8s.io/v1",
-                "kind": "Policy",
-                "omitStages": ["RequestReceived"],
-                "rules": [{"level": "None", "users": ["system:apiserver"]}, {"level": "Metadata"}],
-            }
-            (self.directory / "audit.json").write_text(json.dumps(policy))
-            flags += [
-                f"--audit-policy-file={self.directory / 'audit.json'}",
-                f"--audit-log-path={self.directory / 'audit.log'}",
-                "--audit-log-maxsize=10000",
-            ]
+            flags += self._audit_log.server_flags()
         return flags
 
     def _spawn(self, name: str, flags: list[str]) -> Process:

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -33,6 +34,23 @@ def test_data_users_and_the_node_survive_a_restart_of_the_api_server(new_cluster
     cluster.apply(pod("web"))
     cluster.wait_ready("Pod", "default", "web")
     assert "guest" in {event["user"]["username"] for event in cluster.plane.audit_events()}
+
+
+def test_the_audit_log_holds_every_write_that_a_watcher_has_seen(plane, ns):
+    def logged():
+        path = f"/namespaces/{ns}/configmaps/"
+        return sum(
+            path in e["requestURI"] and e["verb"] == "patch" for e in plane.plane.audit_events()
+        )
+
+    changes = plane.watch("ConfigMap", ns, fields="metadata.name=counter")
+    next(changes)
+    with ThreadPoolExecutor() as writer:
+        for count in range(1, 51):
+            data = {"count": str(count)}
+            writer.submit(plane.apply, config_map("counter", data), ns)
+            next(found for _, found in changes if found and found[0]["data"] == data)
+            assert logged() == count
 
 
 def test_a_wait_that_runs_out_shows_the_object(plane, ns):
