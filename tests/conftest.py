@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from tests.support.cluster import start_cluster
 from tests.support.releases import App
@@ -15,6 +16,16 @@ from trimtab.sandbox.registry import Registry
 
 SHARED_CHARTS = Path(__file__).parents[2] / "shared" / "charts"
 OWN_KINDS = [definition.kind for definition in DEFINITIONS if definition.kind.namespaced]
+
+# The same examples in every run, and no verdict that depends on the machine's speed.
+settings.register_profile(
+    "repeatable",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("repeatable")
 
 
 def pytest_configure():

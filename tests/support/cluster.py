@@ -1,6 +1,7 @@
 """A control plane as a test sees it: the API, the real command-line tools, and its operators."""
 
 import contextlib
+import json
 import subprocess
 import sys
 import uuid
@@ -8,6 +9,8 @@ import uuid
 import yaml
 from click.testing import CliRunner
 
+from tests.support.manifests import manifest
+from tests.support.observing import eventually
 from trimtab.api.crds import crds as our_crds
 from trimtab.cli import main
 from trimtab.sandbox.client import Client
@@ -15,6 +18,9 @@ from trimtab.sandbox.operator import Operator
 from trimtab.sandbox.plane import ADMIN, OPERATOR, ControlPlane
 from trimtab.sandbox.process import tail
 from trimtab.sandbox.programs import environment, run
+
+_RBAC = "rbac.authorization.k8s.io"
+_RIGHTS = ("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
 
 
 def condition(obj, type="Ready"):
@@ -60,7 +66,44 @@ class Cluster(Client):
         name = f"{prefix}-{uuid.uuid4().hex[:8]}"
         self.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
         self.wait("ServiceAccount", name, "default")
+        self.wait("ConfigMap", name, "kube-root-ca.crt")
         return name
+
+    def apply(self, obj, namespace=None, **options):
+        applied = super().apply(obj, namespace, **options)
+        if obj["kind"] in _RIGHTS:
+            self.wait_rights()
+        return applied
+
+    def delete(self, kind, namespace, name, **options):
+        super().delete(kind, namespace, name, **options)
+        if kind in _RIGHTS:
+            self.wait_rights()
+
+    def wait_rights(self):
+        """Wait until the authorizer's caches have every change to a role or a binding so far.
+
+        Each of the four kinds reaches them in order, so a newer change to each vouches for it.
+        """
+        token = uuid.uuid4().hex
+        for kind in ("Role", "ClusterRole"):
+            rule = {"apiGroups": ["marker.test"], "resources": [token], "verbs": [kind]}
+            binding = {
+                "roleRef": {"apiGroup": _RBAC, "kind": kind, "name": "marker"},
+                "subjects": [{"kind": "User", "name": token}],
+            }
+            super().apply(manifest(f"{_RBAC}/v1", kind, "marker", rules=[rule]), "kube-system")
+            super().apply(
+                manifest(f"{_RBAC}/v1", f"{kind}Binding", "marker", **binding), "kube-system"
+            )
+
+        def allows(verb):
+            asked = {"group": "marker.test", "resource": token, "namespace": "kube-system"}
+            review = {"spec": {"user": token, "resourceAttributes": asked | {"verb": verb}}}
+            path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+            return self.request("POST", path, review)["status"]["allowed"]
+
+        eventually(lambda: allows("Role") and allows("ClusterRole"))
 
     def kubeconfig_of(self, account, namespace="default"):
         """The kubeconfig of a service account, which is made if need be and given no rights."""
@@ -74,8 +117,8 @@ class Cluster(Client):
     def apply_all(self, namespace, *manifests):
         """Apply dicts, or YAML text of any number of documents."""
         objects = []
-        for manifest in manifests:
-            objects += yaml.safe_load_all(manifest) if isinstance(manifest, str) else [manifest]
+        for each in manifests:
+            objects += yaml.safe_load_all(each) if isinstance(each, str) else [each]
         return [self.apply(obj, namespace) for obj in objects if obj]
 
     def wait_condition(
@@ -93,6 +136,23 @@ class Cluster(Client):
 
     def wait_failed(self, kind, namespace, name, **expected):
         return self.wait_condition(kind, namespace, name, "Ready", "False", **expected)
+
+    def wait_passed(self, since, predicate):
+        """Wait for a state that may not last: any that an object has had after `since`."""
+        metadata = since["metadata"]
+        path = (
+            f"{self.path(since['kind'], metadata.get('namespace'))}?watch=true&timeoutSeconds=80"
+            f"&fieldSelector=metadata.name={metadata['name']}"
+            f"&resourceVersion={metadata['resourceVersion']}"
+        )
+        seen = []
+        with contextlib.closing(self._send("GET", path, None, {})) as changes:
+            for change in map(json.loads, changes):
+                assert change["type"] != "ERROR", change
+                if predicate(change["object"]):
+                    return change["object"]
+                seen = [change["object"]]
+        raise self.timed_out(f"{metadata['name']} never had that state", None, seen)
 
     def events(self, namespace, name):
         """The Events about objects of that name."""

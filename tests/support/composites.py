@@ -7,7 +7,8 @@ from pathlib import Path
 
 import yaml
 
-from tests.support.manifests import config_map, helm_repository, manifest
+from tests.support.cluster import condition
+from tests.support.manifests import config_map, helm_repository, manifest, secret
 
 ROOT = Path(__file__).parents[2]
 API = "trimtab.dev/v1alpha1"
@@ -52,6 +53,12 @@ def cluster_object(name, labels=None, secret=None, **spec):
     obj = manifest(API, "Cluster", name, spec=spec)
     obj["metadata"]["labels"] = labels or {}
     return obj
+
+
+def enrol(hub, ns, name, kubeconfig, labels=None, **spec):
+    """Add a Cluster, and wait for its verdict: the operator hears of each kind at its own pace."""
+    hub.apply_all(ns, secret(name, {"value": kubeconfig}), cluster_object(name, labels, **spec))
+    hub.wait("Cluster", ns, name, condition)
 
 
 def account(name, *rules):

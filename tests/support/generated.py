@@ -3,7 +3,7 @@
 from hypothesis import settings
 from hypothesis import strategies as st
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
+seeded = settings(max_examples=200)
 
 _AWKWARD = [
     *"019_.-+eExob:=~#?&*!|>%@`,[]{}'\"\\ \t\r\n\0\x7f\x85\xa0\u2028\ufeffé😀",

@@ -78,10 +78,20 @@ def git_http(root, *, allowed=lambda authorization: True, protocol=2):
     return answer
 
 
+async def _copy(source, sink):
+    with contextlib.suppress(OSError, asyncssh.Error):
+        while data := await source.read(1 << 16):
+            sink.write(data)
+
+
 @contextlib.contextmanager
 def git_ssh(root, public_keys):
     """Yield the URL and the known_hosts line of an SSH server that runs `git upload-pack`."""
-    host_key = asyncssh.generate_private_key("ssh-ed25519")
+    host_key, connections = asyncssh.generate_private_key("ssh-ed25519"), []
+
+    class Server(asyncssh.SSHServer):
+        def connection_made(self, connection):
+            connections.append(connection)
 
     async def upload_pack(process):
         program, path = shlex.split(process.command)
@@ -92,15 +102,25 @@ def git_ssh(root, public_keys):
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
-        await process.redirect(stdin=git.stdin)
-        while data := await git.stdout.read(1 << 16):
-            process.stdout.write(data)
+        asking = asyncio.create_task(_copy(process.stdin, git.stdin))
+        asking.add_done_callback(lambda _: git.stdin.close())
+        await _copy(git.stdout, process.stdout)
+        asking.cancel()
+        await git.stdout.read()
         process.exit(await git.wait())
+
+    async def shut_down():
+        server.close()
+        for connection in connections:
+            connection.abort()
+        if running := asyncio.all_tasks() - {asyncio.current_task()}:
+            await asyncio.wait(running)
 
     async def listen():
         return await asyncssh.listen(
             LOOPBACK,
             0,
+            server_factory=Server,
             server_host_keys=[host_key],
             authorized_client_keys=asyncssh.import_authorized_keys("\n".join(public_keys)),
             process_factory=upload_pack,
@@ -116,6 +136,6 @@ def git_ssh(root, public_keys):
             known = f"[{LOOPBACK}]:{port} {host_key.export_public_key().decode()}"
             yield f"ssh://git@{LOOPBACK}:{port}", known
         finally:
-            loop.call_soon_threadsafe(server.close)
+            asyncio.run_coroutine_threadsafe(shut_down(), loop).result()
             loop.call_soon_threadsafe(loop.stop)
             thread.join()

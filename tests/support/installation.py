@@ -42,7 +42,8 @@ def start_installed_operator(cluster):
     command, *arguments = pod_spec(cluster)["containers"][0]["args"]
     assert command == "run"
     # A Pod would be restarted until then.
-    cluster.kubectl("wait", "--for=condition=Established", "crd", "--all")
+    cluster.wait_served(cluster.list("CustomResourceDefinition"))
+    cluster.wait_rights()
     flags = [each for each in arguments if not each.startswith(ADDRESS_FLAGS)]
     kubeconfig = cluster.plane.kubeconfig_for("installed", token=token(cluster))
     return cluster.start_operator(*flags, f"--namespace={NAMESPACE}", kubeconfig=kubeconfig)

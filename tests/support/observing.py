@@ -26,7 +26,8 @@ def total(operator, metric, **labels):
 
 
 def log_lines(operator):
-    return [json.loads(line) for line in operator.log.read_text().splitlines()]
+    *lines, _unfinished = operator.log.read_bytes().split(b"\n")
+    return [json.loads(line) for line in lines]
 
 
 def eventually(probe, timeout=120):

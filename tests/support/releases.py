@@ -27,9 +27,13 @@ class App:
         manifest["metadata"]["annotations"] = annotations or {}
         return self.cluster.apply(manifest, self.ns)
 
-    def install(self, files=None, **spec):
+    def start(self, files=None, **spec):
+        """Publish a chart and ask for its release, without waiting."""
         self.publish(files)
         self.apply(**spec)
+
+    def install(self, files=None, **spec):
+        self.start(files, **spec)
         return self.ready()
 
     def get(self):

@@ -217,6 +217,9 @@ class Client:
         """Apply CRDs, and wait until their kinds are served."""
         for crd in crds:
             self.apply(crd)
+        self.wait_served(crds)
+
+    def wait_served(self, crds: Sequence[Object]) -> None:
         for crd in crds:
             self.wait(crd["kind"], None, crd["metadata"]["name"], _is_established)
             self.path(f"{crd['spec']['names']['kind']}.{crd['spec']['group']}", None)

@@ -118,5 +118,9 @@ def test_healthz_fails_and_names_the_kind_when_a_watcher_falls_silent(cluster, n
     paths = os.pathsep.join([str(tmp_path), *sys.path])
     flags = ("--controllers=cluster", f"--namespace={ns}", "--watch-all-namespaces=false")
     with Operator(cluster.kubeconfig, *flags, env={"PYTHONPATH": paths}) as operator:
-        eventually(lambda: get(f"{operator.health_url}/healthz").status >= 500)
-        assert b"nothing watches Cluster" in get(f"{operator.health_url}/healthz").data
+
+        def complaint():
+            answer = get(f"{operator.health_url}/healthz")
+            return answer.status >= 500 and answer.data
+
+        assert b"nothing watches Cluster" in eventually(complaint)

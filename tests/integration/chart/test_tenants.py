@@ -11,6 +11,7 @@ from tests.support.composites import child, composite, lookup
 from tests.support.extensions import AddOn, push_chart
 from tests.support.installation import NAMESPACE, grant, install, start_installed_operator
 from tests.support.manifests import helm_release, helm_repository, manifest, secret
+from tests.support.releases import App
 from tests.support.sources import ready
 
 MARK = "the-neighbours-password"
@@ -45,12 +46,8 @@ def ns(shared):
 
 
 @pytest.fixture
-def release(shared, ns, charts):
-    def release(files=None, **spec):
-        charts.add(chart(files))
-        shared.apply_all(ns, helm_repository(charts.url), helm_release(**spec))
-
-    return release
+def app(shared, ns, charts):
+    return App(shared, ns, charts)
 
 
 @pytest.fixture
@@ -65,9 +62,9 @@ def refused(shared, ns):
     return refused
 
 
-def test_a_tenant_installs_upgrades_and_uninstalls_in_its_namespace(shared, ns, release):
+def test_a_tenant_installs_upgrades_and_uninstalls_in_its_namespace(shared, ns, app):
     shared.apply(secret("values", {"values.yaml": "a: 1"}), ns)
-    release(valuesFrom=[{"kind": "Secret", "name": "values"}])
+    app.start(valuesFrom=[{"kind": "Secret", "name": "values"}])
     shared.wait_ready("HelmRelease", ns, "app")
     shared.wait_event(ns, "app", "InstallSucceeded")
     shared.apply(secret("values", {"values.yaml": "a: 2"}), ns)
@@ -118,7 +115,7 @@ def test_the_operator_is_no_administrator_and_a_tenant_can_edit_its_releases(sha
 
 
 @pytest.mark.parametrize("place", ["templates", "crds", "hook"])
-def test_a_tenant_cannot_create_what_its_account_may_not(shared, ns, release, refused, place):
+def test_a_tenant_cannot_create_what_its_account_may_not(shared, ns, app, refused, place):
     obj = manifest("rbac.authorization.k8s.io/v1", "ClusterRole", ns)
     if place == "hook":
         obj["metadata"]["annotations"] = {"helm.sh/hook": "pre-install"}
@@ -133,28 +130,28 @@ def test_a_tenant_cannot_create_what_its_account_may_not(shared, ns, release, re
         name = f"things.{ns}.example.com"
         obj = manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", name, spec=spec)
     folder = "crds" if place == "crds" else "templates"
-    release({f"{folder}/wide.yaml": obj, "templates/configmap.yaml": CONFIG_MAP})
+    app.start({f"{folder}/wide.yaml": obj, "templates/configmap.yaml": CONFIG_MAP})
     refused(f'User "system:serviceaccount:{ns}:default" cannot')
     assert shared.find(obj["kind"], None, obj["metadata"]["name"]) is None
 
 
 @pytest.mark.parametrize("field", ["targetNamespace", "storageNamespace"])
-def test_a_tenant_cannot_write_to_another_namespace(shared, release, refused, neighbour, field):
-    release(releaseName="app", **{field: neighbour})
+def test_a_tenant_cannot_write_to_another_namespace(shared, app, refused, neighbour, field):
+    app.start(releaseName="app", **{field: neighbour})
     refused("forbidden")
     assert shared.find("ConfigMap", neighbour, "app") is None
     assert shared.list("Secret", neighbour, labels="owner=helm") == []
 
 
-def test_a_chart_cannot_look_up_another_namespaces_secret(release, refused, neighbour):
+def test_a_chart_cannot_look_up_another_namespaces_secret(app, refused, neighbour):
     lookup = f'  found: {{{{ lookup "v1" "Secret" "{neighbour}" "private" | toJson | quote }}}}\n'
-    release({"templates/configmap.yaml": CONFIG_MAP + lookup})
+    app.start({"templates/configmap.yaml": CONFIG_MAP + lookup})
     refused('secrets "private" is forbidden')
 
 
 @pytest.mark.parametrize("name", ["private", "../../{}/secrets/private"])
-def test_a_reference_finds_no_secret_of_another_namespace(release, refused, neighbour, name):
-    release(valuesFrom=[{"kind": "Secret", "name": name.format(neighbour)}])
+def test_a_reference_finds_no_secret_of_another_namespace(app, refused, neighbour, name):
+    app.start(valuesFrom=[{"kind": "Secret", "name": name.format(neighbour)}])
     refused("private")
 
 
@@ -172,9 +169,7 @@ def test_a_tenant_cannot_use_another_namespaces_source(shared, ns, charts, refus
 
 
 @pytest.mark.parametrize("field", ["exec", "tokenFile"])
-def test_a_kubeconfig_runs_no_command_and_reads_no_file(
-    shared, ns, release, refused, tmp_path, field
-):
+def test_a_kubeconfig_runs_no_command_and_reads_no_file(shared, ns, app, refused, tmp_path, field):
     ran, token = tmp_path / "ran", tmp_path / "token"
     token.write_text(shared.plane.tokens["admin"])
     command = {"apiVersion": "client.authentication.k8s.io/v1beta1", "command": "touch"}
@@ -182,17 +177,17 @@ def test_a_kubeconfig_runs_no_command_and_reads_no_file(
     kubeconfig = yaml.safe_load(shared.plane.kubeconfig_text())
     kubeconfig["users"][0]["user"] = {field: user[field]}
     shared.apply(secret("target", {"value": yaml.safe_dump(kubeconfig)}), ns)
-    release(kubeConfig={"secretRef": {"name": "target"}})
+    app.start(kubeConfig={"secretRef": {"name": "target"}})
     refused(f"it sets {field}")
     assert not ran.exists()
 
 
 @pytest.mark.parametrize("where", ["file", "http"])
-def test_a_charts_schema_reads_no_file_and_no_url(charts, release, refused, tmp_path, where):
+def test_a_charts_schema_reads_no_file_and_no_url(charts, app, refused, tmp_path, where):
     local = tmp_path / "schema.json"
     local.write_text(json.dumps({"required": [MARK]}))
     address = local.as_uri() if where == "file" else f"{charts.url}/schema.json"
     schema = json.dumps({"$ref": address})
-    release({"values.schema.json": schema, "templates/configmap.yaml": CONFIG_MAP})
+    app.start({"values.schema.json": schema, "templates/configmap.yaml": CONFIG_MAP})
     refused("outside the chart" if where == "file" else "--no-remote-schemas")
     assert "schema.json" not in str(charts.requests)

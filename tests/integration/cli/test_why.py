@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.charts import DEPLOYMENT, chart
+from tests.support.charts import DEPLOYMENT
 from tests.support.cluster import condition
 from tests.support.composites import cluster_object
 from tests.support.extensions import AddOn, push_chart
@@ -21,17 +21,6 @@ from tests.support.manifests import (
 )
 
 APP = {"templates/deployment.yaml": DEPLOYMENT}
-
-
-@pytest.fixture
-def release(cluster, ns, charts):
-    """Publishes a chart and applies the release `app` of it."""
-
-    def release(files=APP, **spec):
-        charts.add(chart(files))
-        cluster.apply_all(ns, helm_repository(charts.url), helm_release(**spec))
-
-    return release
 
 
 @pytest.fixture
@@ -68,8 +57,8 @@ def wait_warning(cluster, ns, kind):
         ("unready", "ready", "Unhealthy", ["no database"]),
     ],
 )
-def test_a_pod_in_trouble(cluster, ns, release, why, state, message, event, log):
-    release(values={"state": state, "log": "no database"})
+def test_a_pod_in_trouble(cluster, ns, app, why, state, message, event, log):
+    app.start(APP, values={"state": state, "log": "no database"})
     wait_warning(cluster, ns, "Pod")
 
     chain, cause = why()
@@ -79,8 +68,8 @@ def test_a_pod_in_trouble(cluster, ns, release, why, state, message, event, log)
     assert cause["log"] == log
 
 
-def test_a_pod_that_crashes_after_a_good_install(cluster, ns, release, why):
-    release()
+def test_a_pod_that_crashes_after_a_good_install(cluster, ns, app, why):
+    app.start(APP)
     cluster.wait_ready("HelmRelease", ns, "app")
     assert cluster.invoke("why", "app", "-n", ns).exit_code == 0
 
@@ -91,27 +80,27 @@ def test_a_pod_that_crashes_after_a_good_install(cluster, ns, release, why):
     assert why()[0] == ["HelmRelease", "Deployment", "Pod"]
 
 
-def test_a_failed_hook(cluster, ns, release, why):
-    release({"templates/job.yaml": hook(job("migrate", "failed", log="no table"), "pre-install")})
+def test_a_failed_hook(cluster, ns, app, why):
+    app.start({"templates/job.yaml": hook(job("migrate", "failed", log="no table"), "pre-install")})
     cluster.wait_failed("HelmRelease", ns, "app", reason="InstallFailed")
 
     chain, cause = why()
     assert (chain, cause["log"]) == (["HelmRelease", "Job", "Pod"], ["no table"])
 
 
-def test_a_failed_test(cluster, ns, release, why):
+def test_a_failed_test(cluster, ns, app, why):
     test = hook(pod("probe", "failed", restart="Never", log="got 500"), "test")
-    release({"templates/test.yaml": test}, test={"enable": True})
+    app.start({"templates/test.yaml": test}, test={"enable": True})
     cluster.wait_condition("HelmRelease", ns, "app", "TestSuccess", "False")
 
     chain, cause = why()
     assert (chain, cause["log"]) == (["HelmRelease", "Pod"], ["got 500"])
 
 
-def test_pods_that_cannot_be_created(cluster, ns, release, why):
+def test_pods_that_cannot_be_created(cluster, ns, app, why):
     database = workload("StatefulSet", "database")
     database["spec"]["template"]["spec"]["serviceAccountName"] = "absent"
-    release({"templates/database.yaml": database})
+    app.start({"templates/database.yaml": database})
     wait_warning(cluster, ns, "StatefulSet")
 
     chain, cause = why()
@@ -119,9 +108,9 @@ def test_pods_that_cannot_be_created(cluster, ns, release, why):
     assert 'serviceaccount "absent" not found' in cause["events"][-1]["message"]
 
 
-def test_a_template_error_is_not_blamed_on_an_older_pod(cluster, ns, release, why):
+def test_a_template_error_is_not_blamed_on_an_older_pod(cluster, ns, app, why):
     failing = {"templates/check.yaml": '{{ if .Values.bad }}{{ fail "size is required" }}{{ end }}'}
-    release(APP | failing, values={"state": "unready"}, install={"disableWait": True})
+    app.start(APP | failing, values={"state": "unready"}, install={"disableWait": True})
     cluster.wait_ready("HelmRelease", ns, "app")
     cluster.patch("HelmRelease", ns, "app", {"spec": {"values": {"bad": True}}})
     cluster.wait_failed("HelmRelease", ns, "app", reason="UpgradeFailed")
@@ -131,8 +120,8 @@ def test_a_template_error_is_not_blamed_on_an_older_pod(cluster, ns, release, wh
     assert "size is required" in cause["message"]
 
 
-def test_an_upgrade_that_was_rolled_back(cluster, ns, release, why):
-    release(upgrade={"remediation": {"remediateLastFailure": True}})
+def test_an_upgrade_that_was_rolled_back(cluster, ns, app, why):
+    app.start(APP, upgrade={"remediation": {"remediateLastFailure": True}})
     cluster.wait_ready("HelmRelease", ns, "app")
     change = {"upgrade": {"timeout": "1s"}, "values": {"state": "image-pull-error"}}
     cluster.patch("HelmRelease", ns, "app", {"spec": change})
@@ -142,8 +131,8 @@ def test_an_upgrade_that_was_rolled_back(cluster, ns, release, why):
     assert (chain, cause["reason"]) == (["HelmRelease"], "UpgradeFailed")
 
 
-def test_missing_values(cluster, ns, release, why):
-    release(valuesFrom=[{"kind": "ConfigMap", "name": "settings"}])
+def test_missing_values(cluster, ns, app, why):
+    app.start(APP, valuesFrom=[{"kind": "ConfigMap", "name": "settings"}])
     cluster.wait_failed("HelmRelease", ns, "app", reason="ValuesError")
 
     chain, cause = why()
@@ -161,7 +150,7 @@ def test_a_missing_source(cluster, ns, why):
 
 def test_a_repository_that_has_no_index(cluster, ns, charts, why):
     cluster.apply_all(ns, helm_repository(f"{charts.url}/moved"), helm_release())
-    cluster.wait_failed("HelmRepository", ns, "charts")
+    cluster.wait_failed("HelmChart", ns, f"{ns}-app", message="404")
     cluster.wait_failed("HelmRelease", ns, "app")
 
     chain, cause = why()
@@ -169,8 +158,8 @@ def test_a_repository_that_has_no_index(cluster, ns, charts, why):
     assert "404" in cause["message"]
 
 
-def test_a_version_that_was_never_published(cluster, ns, release, why):
-    release(version="9.9.9")
+def test_a_version_that_was_never_published(cluster, ns, app, why):
+    app.start(APP, version="9.9.9")
     cluster.wait_failed("HelmChart", ns, f"{ns}-app", message="9.9.9")
     cluster.wait_failed("HelmRelease", ns, "app")
 
@@ -196,9 +185,9 @@ def test_a_tag_that_was_never_pushed(cluster, ns, registry, why):
         ([helm_release("base", dependsOn=[{"name": "app"}])], None, "cycle"),
     ],
 )
-def test_a_dependency_that_never_comes(cluster, ns, release, why, others, state, note):
+def test_a_dependency_that_never_comes(cluster, ns, app, why, others, state, note):
     cluster.apply_all(ns, *others)
-    release(dependsOn=[{"name": "base"}])
+    app.start(APP, dependsOn=[{"name": "base"}])
     cluster.wait_failed("HelmRelease", ns, "app")
     if note:
         cluster.wait_failed("HelmRelease", ns, "base")
@@ -209,10 +198,10 @@ def test_a_dependency_that_never_comes(cluster, ns, release, why, others, state,
     assert note in cause["message"]
 
 
-def test_a_deletion_that_a_finalizer_holds(cluster, ns, release, why):
+def test_a_deletion_that_a_finalizer_holds(cluster, ns, app, why):
     held = config_map("held")
     held["metadata"]["finalizers"] = ["example.com/hold"]
-    release({"templates/held.yaml": held})
+    app.start({"templates/held.yaml": held})
     cluster.wait_ready("HelmRelease", ns, "app")
     cluster.delete("HelmRelease", ns, "app")
     cluster.wait("ConfigMap", ns, "held", lambda obj: obj["metadata"]["deletionTimestamp"])
@@ -266,8 +255,8 @@ def test_an_extension_is_followed_through_its_release(cluster, registry, why):
     assert (chain, cause["reason"]) == (["Extension", "HelmRelease"], "InstallFailed")
 
 
-def test_an_upgrade_that_awaits_approval_is_not_blamed_on_a_pod(cluster, ns, release, why):
-    release(values={"state": "unready"}, install={"disableWait": True})
+def test_an_upgrade_that_awaits_approval_is_not_blamed_on_a_pod(cluster, ns, app, why):
+    app.start(APP, values={"state": "unready"}, install={"disableWait": True})
     cluster.wait_ready("HelmRelease", ns, "app")
     held = {"annotations": {"trimtab.dev/approval": "required"}}
     cluster.patch("HelmRelease", ns, "app", {"metadata": held, "spec": {"values": {"replicas": 2}}})
@@ -278,10 +267,11 @@ def test_an_upgrade_that_awaits_approval_is_not_blamed_on_a_pod(cluster, ns, rel
     assert "trimtab approve" in cause["message"]
 
 
-def test_a_release_is_followed_into_the_cluster_that_it_names(cluster, plane, ns, release, why):
+def test_a_release_is_followed_into_the_cluster_that_it_names(cluster, plane, ns, app, why):
     target = plane.namespace()
     cluster.apply(secret("edge", {"value": plane.plane.kubeconfig_text()}), ns)
-    release(
+    app.start(
+        APP,
         kubeConfig={"secretRef": {"name": "edge"}},
         targetNamespace=target,
         storageNamespace=target,
@@ -293,22 +283,23 @@ def test_a_release_is_followed_into_the_cluster_that_it_names(cluster, plane, ns
     assert (cause["namespace"], cause["log"]) == (target, ["far away"])
 
 
-def test_a_reader_without_rights_gets_the_releases_own_account(cluster, ns, release, why):
-    release(values={"state": "unready"}, timeout="1s")
+def test_a_reader_without_rights_gets_the_releases_own_account(cluster, ns, app, why):
+    app.start(APP, values={"state": "unready"}, timeout="1s")
     failed = cluster.wait_failed("HelmRelease", ns, "app", reason="InstallFailed")
     kubeconfig = cluster.kubeconfig_of("reader", ns)
     cluster.kubectl("create", "role", "read", "-n", ns, "--verb=get", "--resource=helmreleases")
     cluster.kubectl(
         "create", "rolebinding", "read", "-n", ns, "--role=read", f"--serviceaccount={ns}:reader"
     )
+    cluster.wait_rights()
 
     chain, cause = why(kubeconfig=kubeconfig)
     assert (chain, cause["message"]) == (["HelmRelease"], condition(failed)["message"])
     assert "forbidden" in cause["notes"]
 
 
-def test_the_text_opens_with_the_cause_and_lets_no_escape_through(cluster, ns, release):
-    release(values={"state": "crash-loop", "log": "\x1b[2Jpanic"})
+def test_the_text_opens_with_the_cause_and_lets_no_escape_through(cluster, ns, app):
+    app.start(APP, values={"state": "crash-loop", "log": "\x1b[2Jpanic"})
     cluster.apply(helm_release("shop", dependsOn=[{"name": "app"}]), ns)
     wait_warning(cluster, ns, "Pod")
     cluster.wait_failed("HelmRelease", ns, "shop", reason="DependencyNotReady")

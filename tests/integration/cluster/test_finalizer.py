@@ -1,15 +1,15 @@
 """A deleted Cluster waits for its children. `plane` is the member."""
 
-from tests.support.composites import account, child, cluster_object, composite, ready
+from tests.support.composites import account, child, composite, enrol, ready
 from tests.support.manifests import config_map, secret
+from tests.support.observing import eventually, samples
 
 
 def deploy(cluster, plane, ns, **spec):
     """Put a ConfigMap on the member `edge`, and return its namespace there."""
     there, marker = plane.namespace(), config_map("marker")
     marker["metadata"]["namespace"] = there
-    kubeconfig = secret("edge", {"value": plane.plane.kubeconfig_text()})
-    cluster.apply_all(ns, kubeconfig, cluster_object("edge"))
+    enrol(cluster, ns, "edge", plane.plane.kubeconfig_text())
     ready(cluster, ns, composite(child("marker", marker), clusters={}, **spec))
     return there
 
@@ -39,6 +39,9 @@ def test_abandoning_lets_a_dead_one_go_and_leaves_what_it_has(cluster, plane, ns
 def test_it_names_a_suspended_composite_and_waits_until_that_is_resumed(cluster, plane, ns):
     there = deploy(cluster, plane, ns)
     cluster.patch("Composite", ns, "stack", {"spec": {"suspend": True}})
+    # A suspended Composite writes no status, so only a metric shows that the operator knows.
+    suspended = {"exported_namespace": ns, "name": "stack", "suspended": "true"}
+    eventually(lambda: samples(cluster.operator, "gotk_resource_info", **suspended))
     cluster.delete("Cluster", ns, "edge")
     why = f"Composite/{ns}/stack. A Composite that is suspended"
     cluster.wait_ready("Cluster", ns, "edge", message=why)

@@ -2,7 +2,6 @@
 
 import json
 import socket
-import time
 
 import pytest
 import yaml
@@ -10,6 +9,7 @@ import yaml
 from tests.support.cluster import condition
 from tests.support.composites import cluster_object, requested, requests
 from tests.support.manifests import secret
+from tests.support.observing import eventually
 
 
 def edited(plane, cluster=None, user=None):
@@ -104,8 +104,7 @@ def test_probes_at_rest_write_nothing_and_metrics_show_the_cluster(cluster, plan
     cluster.wait_ready("Cluster", ns, "edge")
     writes, reads = requests(cluster, ns), len(requests(cluster, ns, {"get"}))
     # Only the audit log shows that an interval has passed, and it cannot be watched.
-    while len(requests(cluster, ns, {"get"})) < reads + 2:
-        time.sleep(0.2)
+    eventually(lambda: len(requests(cluster, ns, {"get"})) >= reads + 2)
     assert requests(cluster, ns) == writes
     requested(cluster, ns, "edge", "Cluster")
     (series,) = (

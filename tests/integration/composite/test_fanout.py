@@ -12,6 +12,7 @@ from tests.support.composites import (
     cluster_object,
     composite,
     counts,
+    enrol,
     gate,
     lookup,
     manual_examples,
@@ -43,7 +44,7 @@ def ns(hub, targets):
     for name, target in targets.items():
         target.create(manifest("v1", "Namespace", ns))
         labels = {"tier": "edge", "ring": "canary" if name == "zulu" else "rest"}
-        register(hub, ns, name, target.plane.kubeconfig_text(), labels, values={"zone": name[0]})
+        enrol(hub, ns, name, target.plane.kubeconfig_text(), labels, values={"zone": name[0]})
     yield ns
     hub.delete("Namespace", None, ns)
 
@@ -53,10 +54,6 @@ def silent_server():
     """The URL of a server that takes connections and never says a word."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         yield f"https://127.0.0.1:{listener.getsockname()[1]}"
-
-
-def register(hub, ns, name, kubeconfig, labels, **spec):
-    hub.apply_all(ns, secret(name, {"value": kubeconfig}), cluster_object(name, labels, **spec))
 
 
 def spread(*children, **spec):
@@ -241,7 +238,7 @@ def test_a_selector_that_matches_nothing_leaves_the_hubs_children(hub, ns):
 
 
 def test_a_target_that_is_the_hub_keeps_the_parents_namespace(hub, targets, ns):
-    register(hub, ns, "itself", hub.plane.kubeconfig_text(), {"tier": "edge"})
+    enrol(hub, ns, "itself", hub.plane.kubeconfig_text(), {"tier": "edge"})
     ready(hub, ns, spread(child("space", manifest("v1", "Namespace", ns))))
     for name in ("itself", "alpha"):
         label(hub, ns, name, tier=None)
@@ -284,8 +281,11 @@ def test_clusters_that_cannot_be_used_are_named_and_delay_no_other(hub, targets,
         "a-plugin": good.replace("token:", "exec: {command: helper}\n    token:"),
         "a-silent": good.replace(plane.url, silent_server),
     }
-    for name, kubeconfig in broken.items():
-        register(hub, ns, name, kubeconfig, {"tier": "edge"})
+    for name in ("a-locked", "a-plugin"):
+        enrol(hub, ns, name, broken[name], {"tier": "edge"})
+    # This one has no verdict until its probe gives up.
+    unheard = cluster_object("a-silent", {"tier": "edge"})
+    hub.apply_all(ns, secret("a-silent", {"value": broken["a-silent"]}), unheard)
     hub.apply(spread(child("app", config_map(CLUSTER_NAME)), rollout={"maxUnavailable": 1}), ns)
     waiting = dict.fromkeys(broken, "WaitApplied")
     parent = wait_states(hub, ns, alpha="Ready", zulu="Ready", **waiting)
@@ -304,6 +304,7 @@ def test_clusters_that_cannot_be_used_are_named_and_delay_no_other(hub, targets,
 def test_a_suspended_cluster_is_not_written_and_holds_no_wave(hub, targets, ns):
     ready(hub, ns, versioned("one", rollout=CANARY_FIRST))
     hub.patch("Cluster", ns, "zulu", {"spec": {"suspend": True}})
+    hub.wait_ready("Cluster", ns, "zulu")
     requested(hub, ns)
     hub.apply(versioned("two", rollout=CANARY_FIRST), ns)
     wait_states(hub, ns, zulu="OutOfSync", alpha="Ready")

@@ -1,9 +1,7 @@
 """Order, readiness, expressions over live objects, and what wakes a Composite."""
 
-import time
-
 from tests.support.charts import chart
-from tests.support.cluster import condition
+from tests.support.cluster import condition, has_condition
 from tests.support.composites import (
     child,
     composite,
@@ -27,6 +25,7 @@ from tests.support.manifests import (
     secret,
     workload,
 )
+from tests.support.observing import eventually
 
 
 def test_a_child_waits_for_what_it_mentions_while_other_branches_go_on(cluster, ns):
@@ -110,11 +109,13 @@ def test_a_changed_or_deleted_child_is_put_back_and_additions_are_left(cluster, 
 
 
 def test_a_fight_over_a_field_shows_as_modified_instead_of_spinning(cluster, ns):
-    ready(cluster, ns, composite(note("a", x="ours")))
+    calm = ready(cluster, ns, composite(note("a", x="ours")))
     for _ in range(5):
         cluster.wait("ConfigMap", ns, "a", lambda c: c["data"]["x"] == "ours")
         cluster.patch("ConfigMap", ns, "a", {"data": {"x": "theirs"}})
-    cluster.wait_failed("Composite", ns, "stack", reason="Modified", message="keeps changing")
+    modified = {"status": "False", "reason": "Modified", "message": "keeps changing"}
+    cluster.wait_passed(calm, lambda parent: has_condition(parent, **modified))
+    cluster.wait("ConfigMap", ns, "a", lambda c: c["data"]["x"] == "ours")
     cluster.wait_ready("Composite", ns, "stack")
 
 
@@ -124,8 +125,7 @@ def test_at_rest_the_interval_reads_and_never_writes(cluster, ns):
     writes, lists = requests(cluster, ns), len(requests(cluster, ns, {"list"}))
     assert writes.count(("patch", "deployments", "app")) == 1
     # Only the audit log shows that an interval has passed, and it cannot be watched.
-    while len(requests(cluster, ns, {"list"})) < lists + 4:
-        time.sleep(0.2)
+    eventually(lambda: len(requests(cluster, ns, {"list"})) >= lists + 4)
     assert requests(cluster, ns) == writes
 
 

@@ -97,8 +97,7 @@ async def test_passes_that_race_lose_no_kind(plane, ns, api, parent):
 
 
 def test_the_example_operator_runs(plane, ns, tmp_path):
-    plane.kubectl("apply", "-f", EXAMPLE / "crd.yaml")
-    plane.kubectl("wait", "--for=condition=Established", "crd/teams.example.com")
+    plane.wait_served(plane.apply_all(None, (EXAMPLE / "crd.yaml").read_text()))
     command = [
         sys.executable,
         "-m",

@@ -33,7 +33,12 @@ def test_readys_time_moves_only_with_its_status_and_foreign_conditions_survive(c
     ready(cluster, ns, composite(note("a", x="1")))
     write_condition(cluster, ns, "Audited", "True")
     write_condition(cluster, ns, "Ready", "True")
-    changed = ready(cluster, ns, composite(note("a", x="2"), child("b")))
+    cluster.apply(composite(note("a", x="2"), child("b")), ns)
+    # The Ready that was written by hand names no generation, and so would pass for any.
+    changed = cluster.wait(
+        "Composite", ns, "stack", lambda c: condition(c)["observedGeneration"] == 2
+    )
+    assert condition(changed)["status"] == "True"
     assert condition(changed)["lastTransitionTime"] == SINCE
     waiting = unready(cluster, ns, composite(gate("c")))
     assert condition(waiting)["lastTransitionTime"] != SINCE

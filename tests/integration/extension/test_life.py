@@ -1,12 +1,14 @@
 """An Extension from its creation to its deletion. `plane` is the garden."""
 
 import json
+from functools import partial
 
 from tests.support.charts import CONFIG_MAP
-from tests.support.cluster import condition
+from tests.support.cluster import condition, has_condition
 from tests.support.composites import API, STATE, WRITES
 from tests.support.extensions import push_chart
 from tests.support.manifests import manifest, secret
+from tests.support.observing import eventually
 
 REFUSE_DELETION = """
 apiVersion: admissionregistration.k8s.io/v1
@@ -31,15 +33,6 @@ def three_charts(addon, **controller):
         addon.chart("controller", policy="OnDemand", dependsOn=["base"], **controller),
         addon.chart("webhooks", cluster="Virtual"),
     )
-
-
-def states_since(cluster, extension):
-    metadata = extension["metadata"]
-    query = f"resourceVersion={metadata['resourceVersion']}&fieldSelector=metadata.name="
-    path = f"{cluster.path('Extension', None)}?watch=1&timeoutSeconds=1&{query}{metadata['name']}"
-    return [
-        json.loads(line)["object"] for line in cluster.kubectl("get", "--raw", path).splitlines()
-    ]
 
 
 def test_an_extensions_whole_life_passes_through_every_reason(cluster, plane, addon):
@@ -73,8 +66,7 @@ def test_an_extensions_whole_life_passes_through_every_reason(cluster, plane, ad
 
     # Nothing announces that an admission policy has taken effect.
     trial = "delete", "configmap", addon.release_name("base"), "-n", addon.name, "--dry-run=server"
-    while "not today" not in cluster.run("kubectl", *trial, check=False).stderr:
-        continue
+    eventually(lambda: "not today" in cluster.run("kubectl", *trial, check=False).stderr)
     addon.remove_record()
     addon.wait("False", "DeleteFailed", "not today")
     assert "base" in addon.releases(), "what the controller depends on goes after it"
@@ -84,9 +76,9 @@ def test_an_extensions_whole_life_passes_through_every_reason(cluster, plane, ad
     assert not cluster.find("OCIRepository", "default", addon.release_name("base"))
     cluster.delete("ValidatingAdmissionPolicy", None, addon.name)
 
-    installed = (condition(state, "Installed") for state in states_since(cluster, created))
-    seen = {(each.get("status"), each.get("reason")) for each in installed}
-    assert seen >= {("Unknown", "Progressing"), ("False", "DeleteSuccessful")}
+    for status, reason in (("Unknown", "Progressing"), ("False", "DeleteSuccessful")):
+        passing = partial(has_condition, type="Installed", status=status, reason=reason)
+        cluster.wait_passed(created, passing)
 
 
 def test_values_reach_the_chart_as_text_and_a_secrets_reach_no_status(cluster, addon):

@@ -1,7 +1,5 @@
 """Restarts and removal, of an operator that has only the rights of the chart's multiTenant mode."""
 
-import time
-
 import psutil
 import pytest
 
@@ -9,6 +7,7 @@ from tests.support.cluster import start_cluster
 from tests.support.extensions import AddOn
 from tests.support.installation import NAMESPACE, install, start_installed_operator
 from tests.support.manifests import manifest
+from tests.support.observing import eventually, samples
 
 
 @pytest.fixture(scope="module")
@@ -81,19 +80,14 @@ def test_a_restart_trusts_no_verdict_from_before_it(hub, plane, addon):
     addon.wait_required("True", "made-meanwhile")
     addon.settled()
     assert addon.releases() == releases
-    labels = 'customresource_kind="Extension"', f'name="{addon.name}"', 'ready="True"'
-    series = hub.operator.metrics().splitlines()
-    assert any(all(label in line for label in labels) for line in series)
-
-    assert connections(hub, plane)
+    labels = {"customresource_kind": "Extension", "name": addon.name, "ready": "True"}
+    eventually(lambda: samples(hub.operator, "gotk_resource_info", **labels))
+    eventually(lambda: connections(hub, plane))
     addon.remove_record("made-meanwhile")
     hub.delete("Cluster", NAMESPACE, addon.name)
     hub.wait_deleted("Cluster", NAMESPACE, addon.name)
     assert addon.running() == addon.running(plane) == set()
-    deadline = time.monotonic() + 30
-    while connections(hub, plane):
-        assert time.monotonic() < deadline, "the client of a Cluster outlives it"
-        time.sleep(0.1)
+    eventually(lambda: not connections(hub, plane))
 
 
 def test_deleting_our_crds_uninstalls_nothing(hub, plane, addon):

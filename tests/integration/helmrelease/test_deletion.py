@@ -111,6 +111,7 @@ def test_the_wait_for_objects_to_go_can_be_cut_short_or_switched_off(gated, clus
     timed.deleted()
 
     assert "held by example.com/hold" in timed.warning("ObjectLeft")
+    gated.at("uninstall", "delete")
     assert (gated.records(), hook_runs(cluster, ns)) == ({1: "uninstalling"}, [])
     for release in (gated, hasty, timed):
         cluster.patch("ConfigMap", ns, release.name, LET_GO)

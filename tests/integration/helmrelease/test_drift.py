@@ -1,5 +1,4 @@
 import base64
-import json
 
 from tests.support.charts import CONFIG_MAP, DEPLOYMENT
 from tests.support.cluster import condition, has_condition
@@ -96,20 +95,14 @@ def test_what_opted_out_was_added_by_others_or_expired_is_no_drift(app, cluster,
 
 def test_a_fight_is_met_with_pauses_and_reported_meanwhile(app, cluster, ns):
     install(app)
-    version = app.get()["metadata"]["resourceVersion"]
+    calm = app.get()
 
     # The first three are corrected at once, and each later pause is twice the last.
     for _ in range(6):
         edit_and_await_correction(app)
 
     app.condition("Drifted", "False")
-    path = (
-        f"{cluster.path('HelmRelease', ns)}?watch=true&resourceVersion={version}&timeoutSeconds=1"
-    )
-    changes = [json.loads(line) for line in cluster.kubectl("get", "--raw", path).splitlines()]
-    assert any(
-        has_condition(each["object"], "Drifted", message="/data/version") for each in changes
-    )
+    cluster.wait_passed(calm, lambda obj: has_condition(obj, "Drifted", message="/data/version"))
 
 
 def test_an_upgrade_is_no_drift_and_its_result_is_what_is_kept(app, cluster, ns):

@@ -6,12 +6,25 @@ from tests.support.charts import DEPLOYMENT
 from tests.support.cluster import condition
 from tests.support.gated import GATE, HELD, annotated, hook, hook_runs
 from tests.support.manifests import job, manifest, pod, secret
+from tests.support.observing import eventually
+from trimtab.sandbox.plane import OPERATOR
+from trimtab.sandbox.pods import STATE
 
 
-def expiring(name, state):
-    made = job(name, state)
+def expiring(name):
+    made = job(name, "pending")
     made["spec"]["ttlSecondsAfterFinished"] = 0
     return made
+
+
+def is_awaited(cluster, ns, name):
+    """Whether the operator has read a Job since making it, which it does once it follows it."""
+    return any(
+        (event["verb"], event["responseStatus"]["code"]) == ("get", 200)
+        for event in cluster.plane.audit_events()
+        if event["user"]["username"] == OPERATOR
+        if event["requestURI"].partition("?")[0].endswith(f"/{ns}/jobs/{name}")
+    )
 
 
 def test_health_check_expressions_are_asked_in_order(gated):
@@ -65,14 +78,19 @@ def test_the_wait_can_be_switched_off_for_jobs_or_for_all(gated):
 def test_a_job_that_its_ttl_deletes_is_judged_by_how_it_ended(gated, cluster, ns):
     as_hook = {"helm.sh/hook": "pre-install"}
     jobs = {
-        "passes": expiring("passes", "succeeded"),
-        "fails": expiring("fails", "failed"),
-        "hook-passes": annotated(expiring("hook-passes", "succeeded"), as_hook),
-        "hook-fails": annotated(expiring("hook-fails", "failed"), as_hook),
+        "passes": expiring("passes"),
+        "fails": expiring("fails"),
+        "hook-passes": annotated(expiring("hook-passes"), as_hook),
+        "hook-fails": annotated(expiring("hook-fails"), as_hook),
     }
     for name, made in jobs.items():
         gated.publish({"templates/job.yaml": made}, name=name)
         gated.sibling(name).apply(chart=name)
+    for name in jobs:
+        [running] = cluster.wait_all("Pod", ns, bool, labels=f"job-name={name}")
+        eventually(lambda name=name: is_awaited(cluster, ns, name))
+        ended = {"annotations": {STATE: "failed" if "fails" in name else "succeeded"}}
+        cluster.patch("Pod", ns, running["metadata"]["name"], {"metadata": ended})
 
     for name in ("passes", "hook-passes"):
         gated.sibling(name).ready()

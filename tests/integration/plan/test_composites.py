@@ -1,6 +1,6 @@
 """What `trimtab plan` says of a Composite."""
 
-from tests.support.composites import child, cluster_object, composite, lookup, note, ready
+from tests.support.composites import child, composite, enrol, lookup, note, ready
 from tests.support.manifests import helm_release, manifest, secret
 from tests.support.plans import changes, fields, plan, shown
 
@@ -79,9 +79,8 @@ def test_what_is_read_from_a_secret_is_hidden_before_and_after(cluster, ns):
 
 
 def test_a_fan_out_is_planned_for_each_cluster(cluster, ns):
-    cluster.apply(secret("hub", {"value": cluster.kubeconfig.read_text()}), ns)
     for name in ("east", "west"):
-        cluster.apply(cluster_object(name, {"side": name}, "hub"), ns)
+        enrol(cluster, ns, name, cluster.kubeconfig.read_text(), {"side": name})
     named = "${cluster.metadata.name}"
     ready(cluster, ns, composite(note("a", named, word="one"), clusters={}))
 

@@ -220,7 +220,8 @@ async def test_helm_is_shown_no_secret_and_dies_with_its_caller(render, plane, m
     monkeypatch.setenv("OPERATORS_OWN", "private")
     values = compose({}, [reference("86753099", "Secret", targetPath="pin")])
     rendering = asyncio.create_task(render(chart({"templates/a.yaml": ENDLESS}), values))
-    while not (running := helm_processes()):
+    # A process has its name a moment before it has its arguments.
+    while not (running := [each for each in helm_processes() if each.cmdline()]):
         assert not rendering.done()
         await asyncio.sleep(0.01)
     visible = str([running[0].cmdline(), running[0].environ()])

@@ -130,7 +130,8 @@ async def test_a_restore_that_takes_versions_backwards_is_repaired(plane, ns, mo
         return sum(path in e["requestURI"] and e["stage"] == "ResponseStarted" for e in events)
 
     async with running(plane, ns, caching) as (runtime, feed):
-        cache = runtime.watch(HELM_REPOSITORY)
+        await until(watches_begun)
+        before, cache = watches_begun(), runtime.watch(HELM_REPOSITORY)
         cache.put({**obj, "metadata": {**obj["metadata"], "resourceVersion": str(10**12)}})
         await feed.sweep()
         assert (
@@ -138,7 +139,7 @@ async def test_a_restore_that_takes_versions_backwards_is_repaired(plane, ns, mo
             == obj["metadata"]["resourceVersion"]
         )
         # The watch must start afresh, since its own version is from the future too.
-        await until(lambda: watches_begun() == 2)
+        await until(lambda: watches_begun() > before)
         sources(plane, ns, "b")
         await until(lambda: names(cache) == ["a", "b"])
 

@@ -42,7 +42,7 @@ def test_https_signs_in_through_a_proxy_with_a_client_certificate(
     failed(cluster, ns, source, reason="AuthenticationFailed", message="needs credentials")
     cluster.apply(secret("login", mutual_tls | login), ns)
     assert files_in(cluster.wait_ready("GitRepository", ns, "repo")) == {"a": b"1"}
-    assert len(middle.requests) >= len(host.requests)
+    assert len(host.requests) <= len(middle.requests)
     failed(cluster, ns, git_repository(f"{host.url}/repo", "other"), message="not trusted")
 
 

@@ -96,8 +96,9 @@ def test_credentials_reach_another_host_only_if_passed_and_never_by_redirect(
     ready(cluster, ns, helm_chart())
 
     def sent(site):
-        [request] = site.requests
-        return "Authorization" in request.headers, bool(request.certificate)
+        # A watch on Secrets that has just begun calls for a second pass. All must send the same.
+        [same] = {("Authorization" in r.headers, bool(r.certificate)) for r in site.requests}
+        return same
 
     assert [sent(home), sent(mirror), sent(storage)] == [(True, True), (passed,) * 2, (False,) * 2]
     assert storage.requests[0].target == "/a%2Fb?k=%7E"

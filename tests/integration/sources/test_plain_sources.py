@@ -40,7 +40,10 @@ def test_a_chart_follows_its_range_and_is_served_unchanged(cluster, ns, charts):
 
 def test_many_charts_cost_one_download_and_one_status_write_each(cluster, ns, charts):
     charts.add(chart(description=ns))
-    cluster.apply_all(ns, helm_repository(charts.url), *(helm_chart(f"c{n}") for n in range(30)))
+    # A chart that the operator hears of before its repository would first report that missing.
+    cluster.apply(helm_repository(charts.url), ns)
+    cluster.wait("HelmRepository", ns, "charts", lambda obj: obj["metadata"]["finalizers"])
+    cluster.apply_all(ns, *(helm_chart(f"c{n}") for n in range(30)))
     cluster.wait_all("HelmChart", ns, lambda found: sum(map(has_condition, found)) == 30)
     assert charts.requests == {"index.yaml": 1, "app-1.0.0.tgz": 1}
     writes = {

@@ -1,7 +1,7 @@
 """An operator that restarts, loses its disk, or has tight limits."""
 
 import os
-import shutil
+import uuid
 
 import pytest
 import urllib3
@@ -28,6 +28,11 @@ def cluster():
         yield cluster
 
 
+def lose_storage(operator):
+    """In one step, so that the operator cannot put a file back meanwhile."""
+    operator.storage_path.rename(operator.storage_path.with_name(uuid.uuid4().hex))
+
+
 def status_of(url):
     return urllib3.request("GET", url, retries=False, timeout=60).status
 
@@ -49,7 +54,7 @@ def test_artifacts_outlive_a_restart_and_are_refilled_after_a_loss(
     ]
 
     # No pass is asked for: a reader's miss is enough.
-    shutil.rmtree(cluster.operator.storage_path)
+    lose_storage(cluster.operator)
     for source in reversed(sources):
         url = source["status"]["artifact"]["url"]
         cluster.operator.process.wait_until(lambda url=url: status_of(url) == 200)
@@ -115,7 +120,7 @@ def test_a_release_stays_ready_while_its_lost_chart_is_fetched_again(cluster, ns
     charts.add(chart(description=ns))
     cluster.apply(helm_repository(charts.url), ns)
     release = ready(cluster, ns, helm_release())
-    shutil.rmtree(cluster.operator.storage_path)
+    lose_storage(cluster.operator)
     answered = reconciled(cluster, release)
     assert answered["status"]["conditions"] == release["status"]["conditions"]
     assert charts.requests["app-1.0.0.tgz"] == 2

@@ -18,7 +18,7 @@ from trimtab.artifacts import archives, charts
 from trimtab.artifacts.limits import MIB, Limits
 from trimtab.errors import Failure
 
-seeded = settings(derandomize=True, deadline=None, max_examples=150)
+seeded = settings(max_examples=150)
 
 
 def header(name, kind=tarfile.REGTYPE, **fields):

@@ -17,7 +17,7 @@ from trimtab.artifacts import index, index_formats, repositories
 from trimtab.errors import Failure
 from trimtab.sandbox.programs import run
 
-seeded = settings(derandomize=True, deadline=None, max_examples=60)
+seeded = settings(max_examples=60)
 
 
 def converted(content):

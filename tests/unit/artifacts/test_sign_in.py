@@ -15,7 +15,7 @@ from trimtab.artifacts.git.remote import Remote, SshKey
 from trimtab.artifacts.registry import Address
 from trimtab.errors import Failure
 
-seeded = settings(derandomize=True, deadline=None, max_examples=200)
+seeded = settings(max_examples=200)
 SCOPES = ["https://index.docker.io/v1/", "r.test", "r.test/team", "*.r.test", "r.test:5000"]
 KEY = SshKey(b"key", b"hosts", b"", "")
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from trimtab.conditions import merge as merge_at
 
 merge = functools.partial(merge_at, now="2030-01-01T00:00:00Z")
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
+seeded = settings(max_examples=100)
 
 TYPES = st.sampled_from("ABCD")
 TYPE_SETS = st.frozensets(TYPES)

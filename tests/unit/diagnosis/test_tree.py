@@ -1,6 +1,6 @@
 """Every object is in the tree exactly once, whatever its dependencies say."""
 
-from hypothesis import given, seed
+from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.manifests import helm_release
@@ -26,7 +26,6 @@ def test_a_chain_deeper_than_the_interpreters_stack_is_drawn():
     assert len(drawn(*(release(f"r{n}", f"r{n - 1}") for n in range(1100)))) == 1100
 
 
-@seed(1)
 @given(st.dictionaries(st.sampled_from("abcde"), st.lists(st.sampled_from("abcdef"), max_size=3)))
 def test_cycles_and_missing_dependencies_lose_nothing(graph):
     lines = drawn(*(release(name, *needs) for name, needs in graph.items()))

@@ -20,7 +20,7 @@ def with_spec(spec, **metadata):
 
 
 @given(VALUES, VALUES)
-@settings(derandomize=True, max_examples=300)
+@settings(max_examples=300)
 def test_the_differences_are_a_patch_from_live_to_wanted(old, new):
     patch = [change.as_patch() for change in differences(with_spec(old), with_spec(new))]
 

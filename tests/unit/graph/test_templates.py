@@ -50,7 +50,7 @@ def test_a_bad_template_names_the_place(template, message):
 TEXT = st.text("${}a'\"\\")
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
+@settings(max_examples=40)
 @given(
     st.recursive(TEXT | st.none(), lambda x: st.lists(x) | st.dictionaries(TEXT, x), max_leaves=5)
 )

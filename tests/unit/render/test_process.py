@@ -1,6 +1,6 @@
 import asyncio
-import os
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -8,17 +8,22 @@ from trimtab.render import process
 from trimtab.render.process import ProcessError, run
 
 
+def open_files():
+    """Not sockets, which the threads of a shared control plane open at any time."""
+    return sum(each.exists() and not each.is_socket() for each in list(Path("/dev/fd").iterdir()))
+
+
 async def test_bytes_travel_in_files_and_every_descriptor_is_closed():
     script = 'cat "$1" "$SECOND" -'
     await run(["/bin/sh", "-c", ":"])
-    before = os.listdir("/dev/fd")  # noqa: PTH208
+    before = open_files()
 
     output = await run(
         ["/bin/sh", "-c", script, "sh", b"one "], environment={"SECOND": b"two "}, stdin=b"three"
     )
 
     assert output == b"one two three"
-    assert len(os.listdir("/dev/fd")) <= len(before)  # noqa: PTH208
+    assert open_files() <= before
 
 
 @pytest.mark.parametrize(
