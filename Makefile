@@ -9,7 +9,7 @@ VENV := .venv/.installed
 # Tests start Python hundreds of times, and each start would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench soak test e2e lint generate image demo
+.PHONY: bench soak test e2e migration lint generate image demo
 
 test: $(VENV)
 	$(BIN)/python -c 'from trimtab.programs import PINS, find; list(map(find, PINS))'
