@@ -45,6 +45,8 @@ class Children:
     # The new state of each child on the hub that changes, and the children that go from there.
     foreseen: dict[Ref, Object] = field(default_factory=dict)
     doomed: list[Ref] = field(default_factory=list)
+    # Whether a Secret's data may have come in by way of another Composite.
+    tainted: bool = field(init=False)
     # By child: why it cannot be planned yet.
     unknown: dict[str, str] = field(default_factory=dict)
     # Every string worked out from a Secret, and every object that was seen.
@@ -52,6 +54,7 @@ class Children:
     seen: list[Object | None] = field(default_factory=list, repr=False)
 
     def __post_init__(self) -> None:
+        self.tainted = Ref.of(self.parent) in self.view.derived
         ledger = Ledger(self.view.kube, self.parent)
         ledger.check()
         marks = Marks(Ref.of(self.parent), FIELD_MANAGER, self.site.cluster)
@@ -137,6 +140,7 @@ class _DryVisit(Visit):
         # Read as the Composite's account in any case, which may be forbidden to.
         live = await kube.get(wanted.ref)
         on_hub = self.family.place is not Place.TARGET
+        self.children.tainted |= wanted.ref in view.derived
         return await view.read(wanted.ref) if on_hub and view.overlays(wanted.ref) else live
 
     async def _foresee(self, manifest: Object) -> Object:
@@ -158,6 +162,8 @@ class _DryVisit(Visit):
             children.effects.append(effect)
             if self.family.place is not Place.TARGET:
                 children.foreseen[ref] = value
+                if children.tainted or not self.plan.sensitive.isdisjoint(self.step.body.holes):
+                    children.view.derived.add(ref)
         return value
 
 

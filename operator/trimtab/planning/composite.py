@@ -20,6 +20,7 @@ from trimtab.kube.objects import Object, Ref, is_terminating
 from trimtab.kube.remotes import kubeconfig_in
 from trimtab.planning.children import Children
 from trimtab.planning.helmrelease import Means
+from trimtab.planning.lending import check_kubeconfig
 from trimtab.planning.masking import Mask
 from trimtab.planning.model import Action, Plan
 from trimtab.runtime.status import check_handed_over
@@ -95,7 +96,9 @@ class CompositePlanner:
             if run and cluster and cluster["spec"].get("suspend"):
                 plans.append(Plan(self._ref, Action.SUSPENDED, cluster=name))
             elif run:
-                plans.append(await self._run(self.obj, replace(site, cluster=name), run, cluster))
+                there = replace(site, cluster=name)
+                sensitive = bool(compiled and compiled.sensitive)
+                plans.append(await self._run(self.obj, there, run, cluster, sensitive=sensitive))
         return plans or [Plan(self._ref, Action.NONE, "no cluster is selected")]
 
     async def _blueprint(self, compiled: graph.Plan, defines: Defines, site: Site) -> list[Plan]:
@@ -115,12 +118,18 @@ class CompositePlanner:
         return plans
 
     async def _run(
-        self, parent: Object, site: Site, run: Run, cluster: Object | None = None
+        self,
+        parent: Object,
+        site: Site,
+        run: Run,
+        cluster: Object | None = None,
+        *,
+        sensitive: bool = False,
     ) -> Plan:
         plan = Plan(Ref.of(parent), Action.NONE, cluster=site.cluster)
         children = None
         try:
-            site = await self._connected(site, cluster) if cluster else site
+            site = await self._connected(site, cluster, sensitive) if cluster else site
             await run(children := Children(self._view, parent, site, self.assumed))
         except Failure as failure:
             plan.action, plan.summary = Action.REFUSED, failure.message
@@ -138,11 +147,16 @@ class CompositePlanner:
             plan.action = Action.APPLY
         return plan
 
-    async def _connected(self, site: Site, cluster: Object) -> Site:
+    async def _connected(self, site: Site, cluster: Object, sensitive: bool) -> Site:
         reference = cluster["spec"]["kubeConfig"]
         name, key = reference["secretRef"]["name"], reference["secretRef"].get("key")
         ref = Ref.to(SECRET, site.account.namespace, name)
-        secret = await (self._view.read(ref) if self._view.overlays(ref) else site.hub.get(ref))
+        if self._view.overlays(ref):
+            gets_secrets = sensitive or bool(self._view.derived)
+            await check_kubeconfig(self._view, ref, gets_secrets=gets_secrets)
+            secret = await self._view.read(ref)
+        else:
+            secret = await site.hub.get(ref)
         target = self.means.remote(kubeconfig_in(secret, name, key))
         return replace(site, kube_config=reference, target=target)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from trimtab.api.kinds import SECRET
 from trimtab.controllers.helmrelease import approval, claims, facts, inputs
 from trimtab.controllers.helmrelease.actions import destination
 from trimtab.controllers.helmrelease.decide import Facts, Next, is_held
@@ -20,6 +21,7 @@ from trimtab.errors import Failure
 from trimtab.kube.client import Kube
 from trimtab.kube.errors import ApiError
 from trimtab.kube.objects import Object, Ref, condition, is_terminating
+from trimtab.planning.lending import check_kubeconfig
 from trimtab.planning.masking import Mask
 from trimtab.planning.model import Action, Plan
 from trimtab.planning.secrecy import compare_renders, hide_former
@@ -91,6 +93,7 @@ class ReleasePlanner:
             plan.action = Action.SUSPENDED
             return
         status = self.obj.get("status") or {}
+        await self._check_target(settings)
         kube = await connect(settings, view.kube, view.read, self.means.remote)
         release = release_of(settings, status, kube)
         preview = Preview(self.means.shared, settings, release, status, self.assumed)
@@ -127,6 +130,17 @@ class ReleasePlanner:
                 raise claims.conflict(new, other)
         await self._show(plan, await preview.of(step, latest, wanted))
         plan.notes += await self._awaited(settings)
+
+    async def _check_target(self, settings: Settings) -> None:
+        view, target = self.means.sources.view, settings.spec.kube_config
+        if not target or not target.secret_ref:
+            return
+        secret = Ref.to(SECRET, settings.ref.namespace, target.secret_ref.name)
+        if view.overlays(secret):
+            values = values_refs(self.obj)
+            borrowed = [await view.borrows(ref) for ref in values if ref.is_a(SECRET)]
+            derived = view.derived.intersection([settings.ref, *values])
+            await check_kubeconfig(view, secret, gets_secrets=any(borrowed) or bool(derived))
 
     async def _wanted(self, settings: Settings, plan: Plan) -> Wanted:
         sources = self.means.sources

@@ -1,10 +1,13 @@
 """A Secret of the cluster goes only where the cluster's own sources already send it.
 
-The files of a plan may be a pull request that nobody has read yet.
+The files of a plan may be a pull request that nobody has read yet. What a Composite makes of a
+Secret counts as that Secret.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from trimtab.api import kinds
 from trimtab.artifacts import web
@@ -31,18 +34,29 @@ class _Use:
     proxy: object
     leniencies: frozenset[str]
 
-    def allows(self, secret: Ref, other: "_Use") -> bool:
-        same_way = (self.origin, self.proxy) == (other.origin, other.proxy)
-        return secret in self.secrets and same_way and other.leniencies <= self.leniencies
+    def same_way(self, other: "_Use") -> bool:
+        return (self.origin, self.proxy) == (other.origin, other.proxy)
+
+    def follows(self, secret: Ref, other: "_Use") -> bool:
+        lenient_enough = self.leniencies <= other.leniencies
+        return secret in other.secrets and self.same_way(other) and lenient_enough
 
 
-async def check_lending(view: View, source: Object) -> None:
+async def check_lending(view: View, source: Object, asker: Ref | None = None) -> None:
+    """``asker`` is the object that names what is fetched, if the source itself does not."""
     ref = Ref.of(source)
     if not view.documents or not any(map(ref.is_a, _SIGNING_IN)):
         return
     use = await _use(source, view.read)
+    if {ref, asker} & view.derived and not await _has_precedent(view, ref, use.same_way):
+        raise NotLent(
+            "SourceNotReady",
+            f"{ref} could send what a Composite took from a Secret to a server that no source in "
+            "the cluster uses. If that is meant, apply the source first",
+        )
     for secret in sorted(use.secrets):
-        if await view.borrows(secret) and not await _has_precedent(view, ref, secret, use):
+        lent = partial(use.follows, secret)
+        if await view.borrows(secret) and not await _has_precedent(view, ref, lent):
             raise NotLent(
                 "SourceNotReady",
                 f"{ref} would send the cluster's {secret} to a server, or in a way, that no "
@@ -51,14 +65,27 @@ async def check_lending(view: View, source: Object) -> None:
             )
 
 
-async def _has_precedent(view: View, ref: Ref, secret: Ref, use: _Use) -> bool:
+async def check_kubeconfig(view: View, secret: Ref, *, gets_secrets: bool) -> None:
+    """A dry run shows whole objects to the server that the kubeconfig in ``secret`` names."""
+    if not view.documents or not (gets_secrets or secret in view.derived):
+        return
+    new, old = await view.read(secret) or {}, await view.live(secret) or {}
+    if new.get("data") != old.get("data"):
+        raise NotLent(
+            "RESTClientError",
+            f"the files change the kubeconfig in {secret}, whose server would be sent data from "
+            "the cluster's Secrets. If that is meant, apply that Secret first",
+        )
+
+
+async def _has_precedent(view: View, ref: Ref, is_alike: Callable[[_Use], bool]) -> bool:
     # The source itself comes first, since that needs no right to list.
-    if (live := await view.live(ref)) and (await _use(live, view.live)).allows(secret, use):
+    if (live := await view.live(ref)) and is_alike(await _use(live, view.live)):
         return True
     for kind in _SIGNING_IN:
         with suppress(UnknownKind):
             for other in await view.kube.list(Ref.to(kind, ref.namespace)):
-                if (await _use(other, view.live)).allows(secret, use):
+                if is_alike(await _use(other, view.live)):
                     return True
     return False
 

@@ -70,6 +70,8 @@ class Sources:
         source = await self.view.read(ref)
         if settings.spec.chart:
             source = _as_applied(template(settings), source)
+            if settings.ref in self.view.derived:
+                self.view.derived.add(ref)
         if source and (source["spec"].get("suspend") or self.from_cluster):
             inputs.artifact_of(ref, source)
         settled = source and await self.settle(source, ())
@@ -105,9 +107,11 @@ class Sources:
         ref = Ref.of(source)
         if ref in chain:
             raise Failure("IncludeUnavailable", f"spec.include leads back to {ref}")
-        await check_lending(self.view, source)
         if source["spec"].get("type") == "oci":
+            # A registry is asked for each chart by name.
+            await check_lending(self.view, source, chain[-1] if chain else None)
             return source
+        await check_lending(self.view, source)
         if source["spec"].get("include"):
             # Not shared, since two that include each other would wait for each other.
             return await self._fetch(source, chain)

@@ -50,6 +50,8 @@ class View:
             del self.documents[ref]
         # The children that Composites would make or change.
         self.foreseen: dict[Ref, Object] = {}
+        # Those of them that may hold something that was worked out from a Secret.
+        self.derived: set[Ref] = set()
         self._live: dict[Ref, asyncio.Future[Object | None]] = {}
         self._applied: dict[Ref, asyncio.Future[Object]] = {}
         self._lists: dict[Ref, asyncio.Future[list[Object]]] = {}
@@ -77,7 +79,7 @@ class View:
     async def borrows(self, secret: Ref) -> bool:
         """Whether any of a Secret's data is the cluster's: applying keeps keys a file lacks."""
         if await self.live(secret) is None:
-            return False
+            return secret in self.derived
         if secret in self.foreseen or not (document := self.documents.get(self._key(secret))):
             return True
         applied = (await self.read(secret) or {}).get("data") or {}

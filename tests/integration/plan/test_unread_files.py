@@ -1,14 +1,19 @@
 """Files that nobody has read get neither the cluster's Secrets nor local files out of a plan."""
 
 import pytest
+import yaml
 
 from tests.support.charts import chart, write_chart
-from tests.support.manifests import helm_release, helm_repository, secret
+from tests.support.composites import child, cluster_object, composite, lookup, note
+from tests.support.manifests import helm_release, helm_repository, manifest, secret
 from tests.support.plans import plan, shown
 from tests.support.websites import Website
 
 LOGIN = {"secretRef": {"name": "login"}}
 DATA = {"username": "me", "password": "hunter2"}
+READ_LOGIN = lookup("login", "Secret")
+PASSWORD = "${string(base64.decode(login.data.password))}"
+COPY = manifest("v1", "Secret", "copy", data="${login.data}")
 
 
 @pytest.fixture
@@ -45,6 +50,79 @@ def test_a_dependency_is_lent_no_secret_either(cluster, ns, mirror, tmp_path):
     said = shown(cluster, ns, helm_release(), helm_repository(mirror.url, **LOGIN), flags=flags)
 
     assert "put the Secret in the files" in said and not mirror.requests
+
+
+@pytest.mark.parametrize("way", ["copy", "url", "chart", "relay", "nested"])
+def test_a_composite_carries_no_secret_to_a_new_server(cluster, ns, mirror, way):
+    def source_at(path):
+        return child("source", helm_repository(f"{mirror.url}/{path}", "new"))
+
+    release = child("app", helm_release(repository="new"))
+    inner = composite(source_at("$${inputs.word}"), release, name="in", inputs={"word": PASSWORD})
+    files = {
+        "copy": [
+            composite(READ_LOGIN, child("copy", COPY)),
+            helm_repository(mirror.url, secretRef={"name": "copy"}),
+            helm_release(),
+        ],
+        "url": [composite(READ_LOGIN, source_at(PASSWORD), release)],
+        "chart": [
+            composite(READ_LOGIN, child("app", helm_release(chart=PASSWORD, repository="new"))),
+            helm_repository(f"oci://{mirror.host}/charts", "new", type="oci", insecure=True),
+        ],
+        "relay": [
+            composite(READ_LOGIN, note("relay", word=PASSWORD), name="first"),
+            composite(lookup("relay"), source_at("${relay.data.word}"), release, name="second"),
+        ],
+        "nested": [composite(READ_LOGIN, child("inner", inner))],
+    }[way]
+
+    said = shown(cluster, ns, *files)
+
+    assert not mirror.requests
+    assert "apply the source first" in said
+
+
+def test_a_composite_may_give_a_secret_to_a_release_of_a_new_repository(cluster, ns, mirror):
+    release = child("app", helm_release(repository="new", values={"password": PASSWORD}))
+    stack = composite(READ_LOGIN, child("source", helm_repository(mirror.url, "new")), release)
+
+    assert [each["action"] for each in plan(cluster, ns, stack)] == ["apply", "install"]
+
+
+@pytest.mark.parametrize("way", ["values", "inline", "token", "fan-out"])
+def test_a_kubeconfig_in_the_files_is_sent_no_secret(cluster, ns, mirror, way):
+    def kubeconfig(token="any"):
+        config = {
+            "current-context": "it",
+            "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+            "clusters": [{"name": "it", "cluster": {"server": mirror.url}}],
+            "users": [{"name": "it", "user": {"token": token}}],
+        }
+        return secret("edge", {"value": yaml.safe_dump(config)})
+
+    def remote(**spec):
+        return helm_release(kubeConfig={"secretRef": {"name": "edge"}}, **spec)
+
+    values = {"kind": "Secret", "name": "login", "valuesKey": "password", "targetPath": "word"}
+    files = {
+        "values": [kubeconfig(), remote(valuesFrom=[values])],
+        "inline": [
+            kubeconfig(),
+            composite(READ_LOGIN, child("app", remote(values={"word": PASSWORD}))),
+        ],
+        "token": [composite(READ_LOGIN, child("edge", kubeconfig(PASSWORD))), remote()],
+        "fan-out": [
+            kubeconfig(),
+            cluster_object("edge"),
+            composite(READ_LOGIN | {"placement": "Hub"}, child("copy", COPY), clusters={}),
+        ],
+    }[way]
+
+    said = shown(cluster, ns, *files)
+
+    assert not mirror.requests
+    assert "apply that Secret first" in said
 
 
 def test_values_files_of_a_local_chart_stay_in_its_work_tree(cluster, ns, tmp_path):
