@@ -67,6 +67,8 @@ class Session:
         self._means = means
         self._view = means.sources.view
         self._assumed: list[Object] = []
+        # By child release: the namespaces and CRDs that its parent puts on its target cluster.
+        self._prepared: dict[Ref, list[Object]] = {}
         self._doomed: set[Ref] = set()
         # What a Composite took from Secrets, which its children may repeat.
         self._inherited: dict[Ref, set[Secret]] = {}
@@ -114,6 +116,8 @@ class Session:
             self._view.foreseen |= run.foreseen
             self._doomed.update(run.doomed)
             self._assumed += _foundations(e for e in run.effects if e.ref in run.foreseen)
+            abroad = _foundations(e for e in run.effects if e.ref not in run.foreseen)
+            self._prepared |= dict.fromkeys(run.foreseen, abroad)
             children += [ref for ref in [*run.foreseen, *run.doomed] if any(map(ref.is_a, PLANNED))]
         self._inherited |= dict.fromkeys(children, planner.mask.secrets)
         return list(dict.fromkeys(children))
@@ -129,7 +133,8 @@ class Session:
 
         async def one(ref: Ref) -> tuple[Plan, list[Object]]:
             earlier = [await tasks[each] for each in depends_on(objects[ref]) if each in tasks]
-            assumed = [*self._assumed, *(obj for _, made in earlier for obj in made)]
+            assumed = [*self._assumed, *self._prepared.get(ref, ())]
+            assumed += (obj for _, made in earlier for obj in made)
             assumed = list({Ref.of(obj): obj for obj in assumed}.values())
             planner = ReleasePlanner(means, objects[ref], assumed, *self._lineage(ref))
             async with room:

@@ -91,6 +91,18 @@ def test_a_fan_out_is_planned_for_each_cluster(cluster, ns):
     assert (west["cluster"], changes(west)) == ("west", {"ConfigMap/west": "prune"})
 
 
+def test_a_child_release_assumes_the_namespace_that_its_target_is_given(app, cluster, plane, ns):
+    app.publish()
+    cluster.apply(secret("edge", {"value": plane.plane.kubeconfig_text()}), ns)
+    cluster.apply(cluster_object("edge"), ns)
+    space = child("space", manifest("v1", "Namespace", f"{ns}-new"))
+    release = child("app", helm_release(targetNamespace="${space.metadata.name}"))
+
+    _, planned = plan(cluster, ns, composite(space, release, clusters={}))
+
+    assert planned["action"] == "install", planned["summary"]
+
+
 def test_a_selector_that_matches_nothing_plans_no_pruning_of_the_hub(cluster, ns):
     ready(cluster, ns, composite(note("a")))
 
