@@ -129,9 +129,12 @@ def _objects(document: Document) -> Iterator[Document]:
 
 def _definition(document: Document) -> crds.Definition | None:
     ref = Ref.parse(document.obj["apiVersion"], document.obj["kind"])
-    if ref.group in {kind.group for kind in _KNOWN} - {kinds.COMPOSITE.group}:
-        meant = difflib.get_close_matches(ref.kind, [kind.kind for kind in _KNOWN], 1)
-        if meant != [ref.kind]:
+    if ref.group in {kind.group for kind in _KNOWN}:
+        names = {kind.kind.lower(): kind.kind for kind in _KNOWN}
+        meant = [names[name] for name in difflib.get_close_matches(ref.kind.lower(), names, 1, 0.8)]
+        # A blueprint can define a kind of its own in our group.
+        may_be_defined = ref.group == kinds.COMPOSITE.group and not meant and ref.kind.isascii()
+        if meant != [ref.kind] and not may_be_defined:
             message = f"{ref.group} has no kind {ref.kind}" + _hint(meant, "did you mean {}?")
             raise document.error(message, "kind")
     for kind in (kind for kind in _KNOWN if kind.kind == ref.kind):

@@ -130,3 +130,14 @@ def test_empty_input_is_an_error_since_the_command_before_the_pipe_may_have_fail
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"")))
     with pytest.raises(Failure, match="no Kubernetes object in standard input"):
         files.read(["-"])
+
+
+def test_a_misspelt_composite_is_not_passed_over_as_a_blueprints_instance():
+    def read(kind):
+        text = f"apiVersion: trimtab.dev/v1alpha1\nkind: {kind}\nmetadata: {{name: a}}"
+        return list(files.parse("a.yaml", text.encode()))
+
+    for kind in ("Compsite", "COMPOSITE", "Composite."):
+        with pytest.raises(Failure, match="did you mean Composite"):
+            read(kind)
+    assert read("Project")
