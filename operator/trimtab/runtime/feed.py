@@ -9,12 +9,14 @@ from collections.abc import Callable
 from trimtab.api.kinds import Kind
 from trimtab.errors import Failure
 from trimtab.kube.client import Kube
+from trimtab.kube.errors import UnknownKind
 from trimtab.kube.objects import Object, Ref
 from trimtab.kube.watches import Change
 from trimtab.runtime.cache import Cache
 
 _READ_SINGLY = 20
 _LONGEST_RETRY = 15.0
+_DISCOVERY_LAG = 1.0
 
 
 class Feed:
@@ -50,7 +52,9 @@ class Feed:
                 await self._catch_up(changes)
                 self.synced, self.error, delay = True, "", 0.0
             except Failure as failure:
-                self.synced, self.error = False, failure.message
+                # Discovery lags a moment behind a CRD that has just been established.
+                lagging = isinstance(failure, UnknownKind) and delay < _DISCOVERY_LAG
+                self.synced, self.error = False, "" if lagging else failure.message
                 delay = min(delay * 2 + 0.1, _LONGEST_RETRY)
                 self._on_change(Change())
             if before != (self.synced, self.error):

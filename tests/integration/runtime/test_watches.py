@@ -5,9 +5,10 @@ import asyncio
 from tests.support.installation import grant
 from tests.support.manifests import config_map, manifest
 from tests.support.runtime import connect, until
-from trimtab.api.kinds import CONFIG_MAP
+from trimtab.api.kinds import CONFIG_MAP, Kind
 from trimtab.kube import watches
 from trimtab.kube.objects import Ref
+from trimtab.runtime.feed import Feed
 
 
 def follow(kube, ref, **options):
@@ -75,3 +76,14 @@ async def test_a_kind_can_be_followed_before_it_is_served(plane, ns):
         await until(lambda: named(changes))
     plane.delete("CustomResourceDefinition", None, crd["metadata"]["name"])
     assert named(changes) == [("a", False)]
+
+
+async def test_a_feed_gives_discovery_a_moment_before_it_reports_an_unknown_kind(plane, ns):
+    kind, reported, tries = Kind(f"{ns}.example", "v1", "Late", "lates"), asyncio.Event(), []
+    async with connect(plane) as kube:
+        real = kube.list
+        kube.list = lambda scope: tries.append(scope) or real(scope)
+        feed = Feed(kube, kind, Ref.to(kind), reported.set)
+        await reported.wait()
+        feed.cancel()
+    assert "does not serve" in feed.error and len(tries) > 1
