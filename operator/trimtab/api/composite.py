@@ -8,6 +8,8 @@ from trimtab.api.meta import Status
 from trimtab.api.model import Duration, FreeForm, Model, Name
 from trimtab.api.selector import LabelSelector
 
+COMPOSITE_FINALIZER = "trimtab.dev/composite"
+
 PrunePolicy = Literal["Delete", "AssertOnly", "Keep"]
 _PERCENTAGE = r"^(100|[1-9]?[0-9])%$"
 _CountOrPercentage = Annotated[

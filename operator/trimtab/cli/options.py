@@ -3,8 +3,9 @@
 `@cluster_options` gives a command a `target`, which connects, and resolves what the user named.
 """
 
+import contextlib
 import functools
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -22,14 +23,14 @@ Command = Callable[..., None]
 
 _SHORT_NAMES = {
     kinds.HELM_RELEASE: "hr",
-    kinds.COMPOSITE: "",
-    kinds.EXTENSION: "",
-    kinds.CLUSTER: "",
+    kinds.COMPOSITE: None,
+    kinds.EXTENSION: None,
+    kinds.CLUSTER: None,
     kinds.HELM_REPOSITORY: "helmrepo",
     kinds.HELM_CHART: "hc",
     kinds.OCI_REPOSITORY: "ocirepo",
     kinds.GIT_REPOSITORY: "gitrepo",
-    kinds.BUCKET: "",
+    kinds.BUCKET: None,
 }
 # A shell must not hang on a cluster that does not answer.
 _COMPLETION_SECONDS = 3
@@ -124,9 +125,9 @@ async def resolve(kube: "Kube", namespace: str, text: str) -> "Ref":
                 raise Failure("Ambiguous", f"{name} is ambiguous: say {choices}")
             ref = (found or candidates)[0]
         case [kind, name] if name:
-            ref = Ref.to(_kind(kind), namespace, name)
+            ref = Ref.to(await _any_kind(kube, kind), namespace, name)
         case [kind, namespace, name] if namespace and name:
-            ref = Ref.to(_kind(kind), namespace, name)
+            ref = Ref.to(await _any_kind(kube, kind), namespace, name)
         case _:
             raise Failure("Invalid", f"{text!r} is not NAME, KIND/NAME or KIND/NAMESPACE/NAME")
     if served := await kube.discovery.served(ref):
@@ -134,12 +135,26 @@ async def resolve(kube: "Kube", namespace: str, text: str) -> "Ref":
     raise UnknownKind(ref)
 
 
-def _kind(text: str) -> kinds.Kind:
-    for kind, short in _SHORT_NAMES.items():
-        if text and text.lower() in (kind.kind.lower(), kind.plural, kind.crd_name, short):
+def _kind(text: str, among: Collection[kinds.Kind] = _SHORT_NAMES) -> kinds.Kind:
+    for kind in among:
+        if text.lower() in (kind.kind.lower(), kind.plural, kind.crd_name, _SHORT_NAMES.get(kind)):
             return kind
-    known = ", ".join(kind.kind.lower() for kind in _SHORT_NAMES)
+    known = ", ".join(kind.kind.lower() for kind in among)
     raise Failure("Invalid", f"{text!r} is not one of the kinds {known}")
+
+
+async def _any_kind(kube: "Kube", text: str) -> kinds.Kind:
+    """One of the built-in kinds, or else one that a blueprint defines."""
+    from trimtab.diagnosis.reading import find_all
+    from trimtab.diagnosis.relations import defined_kind
+
+    with contextlib.suppress(Failure):
+        return _kind(text)
+    composites = []
+    # A tenant may not be allowed to see the blueprints.
+    with contextlib.suppress(Failure):
+        composites = await find_all(kube, [kinds.COMPOSITE], "")
+    return _kind(text, [*_SHORT_NAMES, *filter(None, map(defined_kind, composites))])
 
 
 async def _exists(kube: "Kube", ref: "Ref") -> bool:
@@ -174,7 +189,6 @@ def _complete_namespaces(ctx: click.Context, _: click.Parameter, incomplete: str
 
 def _names(ctx: click.Context, wanted: Iterable[kinds.Kind]) -> list[str]:
     import asyncio
-    import contextlib
 
     from trimtab.kube.objects import Ref
 

@@ -5,9 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from trimtab.api import kinds
+from trimtab.api.composite import Defines
 from trimtab.compat.kstatus import section
 from trimtab.composite.marks import PARENT
 from trimtab.composite.state import Place, Record
+from trimtab.controllers.composite.definition import kind_of
 from trimtab.kube.objects import Object, Ref, annotations, labels
 
 
@@ -46,8 +48,19 @@ def parents(objects: list[Object]) -> dict[Ref, Ref]:
     return found
 
 
+def defined_kind(obj: Object) -> kinds.Kind | None:
+    """The kind that the object offers, if it is a blueprint."""
+    defines = section(obj, "spec", "defines")
+    return (
+        kind_of(Defines.parse(defines)) if defines and Ref.of(obj).is_a(kinds.COMPOSITE) else None
+    )
+
+
 def child(parent: Object, text: str) -> tuple[Ref, bool] | None:
     """The child that a status calls KIND/NAMESPACE/NAME, and whether it is on a target cluster."""
+    if (kind := defined_kind(parent)) and text.startswith(f"{kind.kind}/"):
+        _, namespace, name = text.split("/")
+        return Ref.to(kind, namespace, name), False
     for spot in sorted(Record.read(parent).spots):
         ref = replace(spot.scope, name=text.rpartition("/")[2])
         if str(ref) == text:

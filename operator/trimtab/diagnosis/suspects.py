@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from trimtab.api import kinds
+from trimtab.api.composite import COMPOSITE_FINALIZER
 from trimtab.compat import kstatus
 from trimtab.diagnosis.reading import find
 from trimtab.diagnosis.standing import KINDS, Standing, State, standing
@@ -37,7 +38,9 @@ async def examine(kube: Kube, ref: Ref, judge: Judge | None = None) -> Suspect:
 
 async def judged(kube: Kube, obj: Object, judge: Judge | None = None) -> Suspect:
     ref = Ref.of(obj)
-    if any(map(ref.is_a, KINDS)) or is_terminating(obj):
+    # A blueprint's instance has a kind of its own, and a Composite's status.
+    is_instance = COMPOSITE_FINALIZER in (obj["metadata"].get("finalizers") or ())
+    if any(map(ref.is_a, KINDS)) or is_instance or is_terminating(obj):
         return Suspect(kube, ref, obj, standing(obj))
     if ref.is_a(kinds.POD) and (cause := pod_cause(obj)):
         return Suspect(kube, ref, obj, Standing(State.FAILED, "", cause))

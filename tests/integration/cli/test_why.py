@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.charts import DEPLOYMENT
 from tests.support.cluster import condition
-from tests.support.composites import cluster_object
+from tests.support.composites import child, cluster_object, composite, ready
 from tests.support.extensions import AddOn, push_chart
 from tests.support.manifests import (
     config_map,
@@ -223,6 +223,19 @@ def test_a_composite_is_followed_past_the_children_that_only_wait(cluster, ns, w
     cluster.wait("Composite", ns, "app", lambda c: c["status"]["summary"]["pending"])
 
     assert why()[0] == ["Composite", "StatefulSet", "Pod"]
+
+
+def test_a_blueprint_is_followed_into_its_instance_which_can_be_named_too(cluster, ns, why):
+    group = f"{ns}.example"
+    defines = {"group": group, "version": "v1", "kind": "Shop", "schema": {"type": "object"}}
+    database = child("database", workload("StatefulSet", "database", "image-pull-error"))
+    ready(cluster, ns, composite(database, name="app", defines=defines))
+    cluster.apply(manifest(f"{group}/v1", "Shop", "north"), ns)
+    wait_warning(cluster, ns, "Pod")
+    cluster.wait_failed("Composite", ns, "app", reason="NotReady")
+
+    assert why()[0] == ["Composite", "Shop", "StatefulSet", "Pod"]
+    assert why("shop/north")[0] == ["Shop", "StatefulSet", "Pod"]
 
 
 def test_a_fanned_out_composite_is_followed_to_the_cluster_and_then_into_it(

@@ -6,12 +6,12 @@ The blueprint is ready when its CRD is served and every instance is ready at its
 from contextlib import suppress
 from dataclasses import dataclass
 
-from trimtab.api.composite import Child, CompositeSpec, Defines
+from trimtab.api.composite import COMPOSITE_FINALIZER, Child, CompositeSpec, Defines
 from trimtab.api.kinds import CRD
 from trimtab.composite.marks import Marks
 from trimtab.controllers.composite.definition import check_additive, crd_of, kind_of
 from trimtab.controllers.composite.instances import Instances, Terms, revision_of
-from trimtab.controllers.composite.parent import FINALIZER, let_go, next_pass, site_of, stack_of
+from trimtab.controllers.composite.parent import let_go, next_pass, site_of, stack_of
 from trimtab.controllers.composite.status import publish
 from trimtab.errors import Failure
 from trimtab.graph.plan import Plan, compile_plan
@@ -49,7 +49,7 @@ async def reconcile(
         crd_plan = await _crd_plan(turn, plan, spec.defines)
     except Failure as failure:
         return await _rest(turn, spec, failure)
-    await add_finalizer(turn, FINALIZER)
+    await add_finalizer(turn, COMPOSITE_FINALIZER)
     report = await stack_of(turn, site_of(turn, spec)).converge(crd_plan, turn.obj)
     # A template may read a field that the schema does not have yet.
     terms = Terms(spec, plan) if report.ready else Terms(spec, None)

@@ -8,9 +8,9 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from trimtab.api.composite import CompositeSpec
+from trimtab.api.composite import COMPOSITE_FINALIZER, CompositeSpec
 from trimtab.api.kinds import Kind
-from trimtab.controllers.composite.parent import FINALIZER, aspect, let_go, next_pass, stack_of
+from trimtab.controllers.composite.parent import aspect, let_go, next_pass, stack_of
 from trimtab.controllers.composite.status import publish
 from trimtab.errors import Failure
 from trimtab.graph.fleet import Pacer
@@ -95,7 +95,7 @@ class Instances:
             if terms.plan is None:
                 return await self._rest(turn, terms.trouble)
             check_handed_over(turn.obj)
-            await add_finalizer(turn, FINALIZER)
+            await add_finalizer(turn, COMPOSITE_FINALIZER)
             return await self._converge(turn, terms.plan)
         except Failure as failure:
             if not failure.permanent:
@@ -140,10 +140,10 @@ class Instances:
         return Stalled()
 
     async def _delete(self, turn: Turn, spec: CompositeSpec) -> Outcome:
-        if not has_finalizer(turn.obj, FINALIZER):
+        if not has_finalizer(turn.obj, COMPOSITE_FINALIZER):
             return Done()
         if await kind_is_going(turn):
-            await remove_finalizer(turn, FINALIZER)
+            await remove_finalizer(turn, COMPOSITE_FINALIZER)
             return Done()
         report = await stack_of(turn, self._site).remove(turn.obj, spec)
         if await let_go(turn, self._site, [] if report.ready else [report]):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from trimtab.api.composite import CompositeSpec
+from trimtab.api.composite import COMPOSITE_FINALIZER, CompositeSpec
 from trimtab.api.kinds import NAMESPACE, SERVICE_ACCOUNT
 from trimtab.composite.ledger import Ledger
 from trimtab.controllers.composite.status import ACCEPTED
@@ -19,7 +19,6 @@ from trimtab.runtime.status import handed_over
 from trimtab.runtime.triggers import intent
 from trimtab.runtime.turn import Turn
 
-FINALIZER = "trimtab.dev/composite"
 # No event says that a service account or a namespace has gone.
 _LOCKED_OUT_POLL = 5.0
 
@@ -80,7 +79,7 @@ async def let_go(turn: Turn, site: Site, unfinished: Collection[Report]) -> bool
             return False
         message = f"Children are left behind, because {why}"
         turn.runtime.events.record(turn.obj, "ChildrenLeft", message, warning=True)
-    await remove_finalizer(turn, FINALIZER)
+    await remove_finalizer(turn, COMPOSITE_FINALIZER)
     return True
 
 

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-from trimtab.api.composite import CompositeSpec
+from trimtab.api.composite import COMPOSITE_FINALIZER, CompositeSpec
 from trimtab.controllers.composite import blueprint, fanout
 from trimtab.controllers.composite.parent import (
-    FINALIZER,
     let_go,
     next_pass,
     site_of,
@@ -58,7 +57,7 @@ async def reconcile(turn: Turn) -> Outcome:
         check_handed_over(turn.obj)
         if compiled.plan is None:
             return await _reject(turn, compiled.rejection)
-        await add_finalizer(turn, FINALIZER)
+        await add_finalizer(turn, COMPOSITE_FINALIZER)
         if fanout.applies(turn, spec):
             return await fanout.reconcile(turn, compiled.plan)
         return await _on_hub(turn, compiled.plan)
@@ -76,15 +75,15 @@ async def _on_hub(turn: Turn, plan: Plan) -> Outcome:
 
 
 async def _delete(turn: Turn, spec: CompositeSpec, plan: Plan | None) -> Outcome:
-    if not has_finalizer(turn.obj, FINALIZER):
+    if not has_finalizer(turn.obj, COMPOSITE_FINALIZER):
         return Done()
     if await kind_is_going(turn):
-        await remove_finalizer(turn, FINALIZER)
+        await remove_finalizer(turn, COMPOSITE_FINALIZER)
         return Done()
     if spec.defines:
         return await blueprint.delete(turn, spec, plan)
     if spec.suspend:
-        await remove_finalizer(turn, FINALIZER)
+        await remove_finalizer(turn, COMPOSITE_FINALIZER)
         return Done()
     if fanout.applies(turn, spec):
         return await fanout.delete(turn, spec)
