@@ -5,7 +5,6 @@ because `kopf.operator` ends by cancelling every task that is younger than itsel
 """
 
 import asyncio
-import contextlib
 import itertools
 import logging
 import time
@@ -17,6 +16,7 @@ import kopf
 
 from trimtab import metrics
 from trimtab.api.kinds import Kind
+from trimtab.engine.wait import plain_sleep
 from trimtab.errors import Failure
 from trimtab.kube.transport import WATCH_SECONDS, WATCH_SILENCE
 from trimtab.runtime.manager import Runtime
@@ -82,9 +82,7 @@ class Feed:
         if not self._kinds:
             self.full.set()
         while True:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_SWEEP_EVERY):
-                    await self._listed.wait()
+            await plain_sleep(self._listed, _SWEEP_EVERY)
             self._listed.clear()
             await self.sweep()
             self.full.set()

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Iterable
 
+from trimtab.engine.wait import plain_sleep
 from trimtab.kube.client import Kube
 from trimtab.kube.errors import ApiError
 from trimtab.kube.objects import Ref
@@ -34,9 +35,7 @@ async def until(
             stack.callback(kube.watches.subscribe(ref, lambda _: changed.set(), poll=poll).cancel)
         async with asyncio.timeout_at(deadline):
             while True:
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(poll):
-                        await changed.wait()
+                await plain_sleep(changed, poll)
                 changed.clear()
                 if await _holds(check):
                     return True

@@ -1,6 +1,6 @@
 """The plans for one Composite: one for each cluster of a fan-out, or instance of a blueprint."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -19,23 +19,16 @@ from trimtab.graph.site import Site
 from trimtab.kube.objects import Object, Ref, is_terminating
 from trimtab.kube.remotes import kubeconfig_in
 from trimtab.planning.children import Children
-from trimtab.planning.helmrelease import Means
 from trimtab.planning.lending import check_kubeconfig
-from trimtab.planning.masking import Mask
 from trimtab.planning.model import Action, Plan
+from trimtab.planning.planner import Planner
 from trimtab.runtime.status import check_handed_over
 
 Run = Callable[[Children], Awaitable[None]]
 
 
 @dataclass
-class CompositePlanner:
-    means: Means
-    obj: Object
-    assumed: Sequence[Object] = ()
-    mask: Mask = field(default_factory=Mask)
-    # The parent that it belongs to is about to delete it.
-    doomed: bool = False
+class CompositePlanner(Planner):
     # Afterwards: what each run of the graph found, unmasked.
     runs: list[Children] = field(default_factory=list, init=False)
 

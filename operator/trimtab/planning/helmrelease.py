@@ -1,8 +1,6 @@
 """The plan for one HelmRelease: the controller's own inputs, facts and decision, then a preview."""
 
-from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from trimtab.api.kinds import SECRET
 from trimtab.controllers.helmrelease import approval, claims, facts, inputs
@@ -12,26 +10,22 @@ from trimtab.controllers.helmrelease.dependencies import depends_on, unmet
 from trimtab.controllers.helmrelease.identity import connect, release_of
 from trimtab.controllers.helmrelease.preview import Preview, headline, upcoming
 from trimtab.controllers.helmrelease.settings import Settings
-from trimtab.controllers.helmrelease.shared import Shared
 from trimtab.engine.diff import patched
 from trimtab.engine.effects import Effect
 from trimtab.engine.preflight import Step
 from trimtab.engine.tasks import each
 from trimtab.errors import Failure
-from trimtab.kube.client import Kube
 from trimtab.kube.errors import ApiError
 from trimtab.kube.objects import Object, Ref, condition, is_terminating
 from trimtab.planning.lending import check_kubeconfig
-from trimtab.planning.masking import Mask
 from trimtab.planning.model import Action, Plan
+from trimtab.planning.planner import Planner
 from trimtab.planning.secrecy import compare_renders, hide_former
-from trimtab.planning.sources import Sources
 from trimtab.releases import drift
 from trimtab.releases.forecast import Forecast
 from trimtab.releases.prepare import Wanted
 from trimtab.releases.record import Record
 from trimtab.releases.release import Release
-from trimtab.runtime.options import Options
 from trimtab.runtime.status import check_handed_over
 
 _ACTIONS = {
@@ -52,29 +46,8 @@ _SAME_VERSION = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Means:
-    """What the plans of all releases share."""
-
-    options: Options
-    shared: Shared
-    sources: Sources
-    remote: Callable[[bytes], Kube]
-    # Every HelmRelease that could lay claim to another's release.
-    peers: Collection[Object] = ()
-    # A chart to use in place of the release's own.
-    chart: Path | None = None
-
-
 @dataclass
-class ReleasePlanner:
-    means: Means
-    obj: Object
-    # Namespaces and CRDs that will exist by the time of the release.
-    assumed: Sequence[Object] = ()
-    mask: Mask = field(default_factory=Mask)
-    # The parent that it belongs to is about to delete it.
-    doomed: bool = False
+class ReleasePlanner(Planner):
     # Afterwards: what it would do, unmasked.
     effects: list[Effect] = field(default_factory=list, init=False)
 

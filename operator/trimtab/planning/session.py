@@ -24,9 +24,10 @@ from trimtab.kube.errors import ApiError
 from trimtab.kube.objects import Object, Ref
 from trimtab.kube.remotes import Remotes
 from trimtab.planning.composite import CompositePlanner
-from trimtab.planning.helmrelease import Means, ReleasePlanner, values_refs
+from trimtab.planning.helmrelease import ReleasePlanner, values_refs
 from trimtab.planning.masking import Mask
 from trimtab.planning.model import Action, Plan
+from trimtab.planning.planner import Means
 from trimtab.planning.sources import Sources
 from trimtab.planning.view import View, forbid_writes
 from trimtab.render.redaction import Secret

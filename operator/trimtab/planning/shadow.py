@@ -15,9 +15,10 @@ from trimtab.artifacts.repositories import Index
 from trimtab.controllers.helmrelease.shared import Shared
 from trimtab.engine.effects import tally
 from trimtab.kube.objects import Object, Ref, condition
-from trimtab.planning.helmrelease import Means, ReleasePlanner
+from trimtab.planning.helmrelease import ReleasePlanner
 from trimtab.planning.model import Action, Plan
 from trimtab.planning.output import heading
+from trimtab.planning.planner import Means
 from trimtab.planning.sources import Sources
 from trimtab.planning.view import View, forbid_writes
 from trimtab.runtime.manager import Runtime

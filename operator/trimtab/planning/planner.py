@@ -1,0 +1,37 @@
+"""What the planner of one object is given, whatever its kind."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from trimtab.controllers.helmrelease.shared import Shared
+from trimtab.kube.client import Kube
+from trimtab.kube.objects import Object
+from trimtab.planning.masking import Mask
+from trimtab.planning.sources import Sources
+from trimtab.runtime.options import Options
+
+
+@dataclass(frozen=True, kw_only=True)
+class Means:
+    """What the plans of all objects share."""
+
+    options: Options
+    shared: Shared
+    sources: Sources
+    remote: Callable[[bytes], Kube]
+    # Every HelmRelease that could lay claim to another's release.
+    peers: Collection[Object] = ()
+    # A chart to use in place of the release's own.
+    chart: Path | None = None
+
+
+@dataclass
+class Planner:
+    means: Means
+    obj: Object
+    # Namespaces and CRDs that will exist by then.
+    assumed: Sequence[Object] = ()
+    mask: Mask = field(default_factory=Mask)
+    # The parent that it belongs to is about to delete it.
+    doomed: bool = False
