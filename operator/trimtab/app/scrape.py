@@ -7,7 +7,8 @@ from prometheus_client import generate_latest
 from trimtab import metrics
 from trimtab.api.kinds import HELM_RELEASE, HELM_REPOSITORY, Kind
 from trimtab.app.controllers import SHADOW
-from trimtab.kube.objects import Object, condition
+from trimtab.compat.kstatus import condition
+from trimtab.kube.objects import Object
 from trimtab.runtime.manager import Runtime
 
 
@@ -32,7 +33,7 @@ def page(runtime: Runtime) -> Iterator[str]:
 def _describe(kind: Kind, obj: Object) -> dict[str, str]:
     """The labels that Flux's kube-state-metrics configuration gives, and `stalled`."""
     spec, status = obj.get("spec") or {}, obj.get("status") or {}
-    ready = (condition(obj, "Ready") or {}).get("status", "Unknown")
+    ready = condition(obj, "Ready").get("status", "Unknown")
     if kind == HELM_REPOSITORY and spec.get("type") == "oci" and not condition(obj, "Ready"):
         # It is plain data, and never gets a status.
         ready = "True"
@@ -44,7 +45,7 @@ def _describe(kind: Kind, obj: Object) -> dict[str, str]:
         "name": obj["metadata"]["name"],
         "ready": ready,
         "suspended": "true" if spec.get("suspend") else "false",
-        "stalled": "true" if (condition(obj, "Stalled") or {}).get("status") == "True" else "false",
+        "stalled": "true" if condition(obj, "Stalled").get("status") == "True" else "false",
         "revision": (status.get("artifact") or {}).get("revision"),
     }
     if kind == HELM_RELEASE:

@@ -80,6 +80,7 @@ def section(obj: Object, *path: str) -> Object:
 
 
 def condition(obj: Object, type_: str) -> Object:
+    """The condition of that type, or an empty mapping."""
     return next((each for each in _conditions(obj) if each.get("type") == type_), {})
 
 

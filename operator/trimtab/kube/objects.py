@@ -61,11 +61,6 @@ def is_terminating(obj: Mapping[str, Any]) -> bool:
     return bool(obj["metadata"].get("deletionTimestamp"))
 
 
-def condition(obj: Mapping[str, Any], type_: str) -> Object | None:
-    conditions = (obj.get("status") or {}).get("conditions") or ()
-    return next((entry for entry in conditions if entry.get("type") == type_), None)
-
-
 def secret_data(secret: Mapping[str, Any]) -> dict[str, bytes]:
     return {key: base64.b64decode(value or "") for key, value in (secret.get("data") or {}).items()}
 

@@ -1,10 +1,11 @@
 """Finding the change that a HelmRelease holds, and approving it."""
 
 from trimtab.api.kinds import HELM_RELEASE
+from trimtab.compat.kstatus import condition
 from trimtab.controllers.helmrelease.approval import APPROVED, HELD, REQUIRED
 from trimtab.errors import Failure
 from trimtab.kube.client import Kube
-from trimtab.kube.objects import Object, Ref, annotations, condition
+from trimtab.kube.objects import Object, Ref, annotations
 from trimtab.planning.model import Action, Plan
 from trimtab.planning.session import planning
 from trimtab.planning.view import View
@@ -41,6 +42,6 @@ async def approve(kube: Kube, plan: Plan) -> None:
 
 
 def _held_id(obj: Object) -> str:
-    held = condition(obj, HELD) or {}
+    held = condition(obj, HELD)
     current = held.get("observedGeneration") == obj["metadata"]["generation"]
     return str(held["message"].split()[1]) if current else ""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from trimtab.api.kinds import SECRET
+from trimtab.compat.kstatus import condition
 from trimtab.controllers.helmrelease import approval, claims, facts, inputs
 from trimtab.controllers.helmrelease.actions import destination
 from trimtab.controllers.helmrelease.decide import Facts, Next, is_held
@@ -16,7 +17,7 @@ from trimtab.engine.preflight import Step
 from trimtab.engine.tasks import each
 from trimtab.errors import Failure
 from trimtab.kube.errors import ApiError
-from trimtab.kube.objects import Object, Ref, condition, is_terminating
+from trimtab.kube.objects import Object, Ref, is_terminating
 from trimtab.planning.lending import check_kubeconfig
 from trimtab.planning.model import Action, Plan
 from trimtab.planning.planner import Planner
@@ -152,7 +153,7 @@ class ReleasePlanner(Planner):
 
     def _summary(self, step: Next, known: Facts, latest: Record | None, wanted: Wanted) -> str:
         if step in (Next.STALL, Next.STALL_WITHOUT_TARGET):
-            return self.mask.text((condition(self.obj, "Ready") or {}).get("message", ""))
+            return self.mask.text(condition(self.obj, "Ready").get("message", ""))
         if step in (Next.ROLL_BACK, Next.UNINSTALL):
             return "the last revision has failed"
         if step is Next.RESUME and latest:

@@ -12,9 +12,10 @@ from trimtab import metrics
 from trimtab.api.kinds import HELM_RELEASE
 from trimtab.artifacts.fetchers import Fetchers
 from trimtab.artifacts.repositories import Index
+from trimtab.compat.kstatus import condition
 from trimtab.controllers.helmrelease.shared import Shared
 from trimtab.engine.effects import tally
-from trimtab.kube.objects import Object, Ref, condition
+from trimtab.kube.objects import Object, Ref
 from trimtab.planning.helmrelease import ReleasePlanner
 from trimtab.planning.model import Action, Plan
 from trimtab.planning.output import heading
@@ -43,7 +44,7 @@ def setup(runtime: Runtime, name: str, controllers: Collection[str]) -> None:
 def _aspect(release: Object) -> object:
     """The other controller's progress counts too: it is what ends a difference."""
     status = release.get("status") or {}
-    ready = condition(release, "Ready") or {}
+    ready = condition(release, "Ready")
     return intent(release), status.get("history"), ready.get("status"), ready.get("reason")
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from trimtab.kube.objects import Object, annotations, condition, is_terminating
+from trimtab.compat.kstatus import condition
+from trimtab.kube.objects import Object, annotations, is_terminating
 
 REQUESTED_AT = "reconcile.fluxcd.io/requestedAt"
 
@@ -26,7 +27,7 @@ def is_settled(obj: Object | None) -> bool:
     """Whether its status says that it is Ready, and has answered all that was asked of it."""
     if obj is None or is_terminating(obj):
         return False
-    ready, request = condition(obj, "Ready") or {}, annotations(obj).get(REQUESTED_AT)
+    ready, request = condition(obj, "Ready"), annotations(obj).get(REQUESTED_AT)
     return (
         ready.get("status") == "True"
         and ready.get("observedGeneration") == obj["metadata"].get("generation")

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 from trimtab.api.cluster import ABANDON, CLUSTER_FINALIZER, ClusterSpec, is_abandoned
 from trimtab.api.kinds import SECRET
+from trimtab.compat.kstatus import condition
 from trimtab.controllers.cluster.probe import TIMEOUT, probe
 from trimtab.controllers.cluster.users import users_of
 from trimtab.errors import Failure
-from trimtab.kube.objects import Ref, condition, is_terminating
+from trimtab.kube.objects import Ref, is_terminating
 from trimtab.kube.remotes import kubeconfig_in
 from trimtab.runtime.finalizers import add_finalizer, has_finalizer, kind_is_going, remove_finalizer
 from trimtab.runtime.outcomes import Done, Outcome, Retry, Stalled, Wait
@@ -91,7 +92,7 @@ async def _report(turn: Turn, remark: str = "") -> Outcome:
     status.fields["observedGeneration"] = status.generation
     status.answer_request()
     await status.commit()
-    if reason != (condition(turn.obj, "Ready") or {}).get("reason"):
+    if reason != condition(turn.obj, "Ready").get("reason"):
         turn.runtime.events.record(turn.obj, reason, message, warning=not ready)
     return outcome
 

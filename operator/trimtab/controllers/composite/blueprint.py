@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from trimtab.api.composite import COMPOSITE_FINALIZER, Child, CompositeSpec, Defines
 from trimtab.api.kinds import CRD
+from trimtab.compat.kstatus import condition
 from trimtab.composite.marks import Marks
 from trimtab.controllers.composite.definition import check_additive, crd_of, kind_of
 from trimtab.controllers.composite.instances import Instances, Terms, revision_of
@@ -21,7 +22,7 @@ from trimtab.graph.stack import FIELD_MANAGER
 from trimtab.graph.templates import Rejected, literal
 from trimtab.graph.watched import Watched
 from trimtab.kube.errors import UnknownKind
-from trimtab.kube.objects import Object, Ref, condition, is_terminating, labels
+from trimtab.kube.objects import Object, Ref, is_terminating, labels
 from trimtab.runtime.finalizers import add_finalizer
 from trimtab.runtime.outcomes import Done, Outcome, Retry, Stalled
 from trimtab.runtime.status import check_handed_over
@@ -154,7 +155,7 @@ async def _list(instances: Instances) -> list[Object]:
     except UnknownKind:
         # A kind that is not served still has its objects, unless it could never have had any.
         crd = await kube.get(Ref.to(CRD, name=kind.crd_name))
-        if crd and (condition(crd, "Established") or {}).get("status") == "True":
+        if crd and condition(crd, "Established").get("status") == "True":
             message = f"{Ref.of(crd)} is not served, and may still hold instances: serve it again"
             raise Failure("NotServed", message) from None
         return []
@@ -202,7 +203,7 @@ def _entry(name: str, instance: Object, plan: Plan) -> Entry:
 
 def _has_failed(instance: Object) -> bool:
     in_error = ((instance.get("status") or {}).get("display") or {}).get("error")
-    return bool(in_error) and condition(instance, "Reconciling") is None
+    return bool(in_error) and not condition(instance, "Reconciling")
 
 
 def _name(instance: Object) -> str:

@@ -13,6 +13,7 @@ import orjson
 from trimtab.api.cluster import is_abandoned
 from trimtab.api.composite import CompositeSpec
 from trimtab.api.kinds import CLUSTER
+from trimtab.compat.kstatus import condition
 from trimtab.composite.state import Place
 from trimtab.controllers.composite.parent import ledger_of, let_go, site_of, warner
 from trimtab.controllers.composite.status import publish
@@ -22,7 +23,7 @@ from trimtab.graph.plan import Plan, digest
 from trimtab.graph.scope import given_variables
 from trimtab.graph.templates import Rejected
 from trimtab.graph.walk import check_output_size
-from trimtab.kube.objects import Object, Ref, annotations, condition, is_terminating, labels
+from trimtab.kube.objects import Object, Ref, annotations, is_terminating, labels
 from trimtab.runtime.finalizers import kind_is_going
 from trimtab.runtime.outcomes import Done, Outcome, Wait
 from trimtab.runtime.triggers import REQUESTED_AT
@@ -108,7 +109,7 @@ def _cluster_aspect(cluster: Object) -> object:
 
 
 def _trouble(cluster: Object) -> str:
-    ready = condition(cluster, "Ready") or {}
+    ready = condition(cluster, "Ready")
     return f"{ready['reason']}: {ready['message']}" if ready.get("status") == "False" else ""
 
 

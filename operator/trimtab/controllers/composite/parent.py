@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from trimtab.api.composite import COMPOSITE_FINALIZER, CompositeSpec
 from trimtab.api.kinds import NAMESPACE, SERVICE_ACCOUNT
+from trimtab.compat.kstatus import condition
 from trimtab.composite.ledger import Ledger
 from trimtab.controllers.composite.status import ACCEPTED
 from trimtab.graph.report import Report
 from trimtab.graph.site import Account, Site
 from trimtab.graph.stack import Stack
 from trimtab.kube.client import Kube
-from trimtab.kube.objects import Object, Ref, annotations, condition, is_terminating, labels
+from trimtab.kube.objects import Object, Ref, annotations, is_terminating, labels
 from trimtab.runtime.finalizers import remove_finalizer
 from trimtab.runtime.options import Options
 from trimtab.runtime.outcomes import Done, Outcome, Wait

@@ -8,10 +8,10 @@ beside the other's older one.
 from collections.abc import Mapping
 from typing import Any
 
+from trimtab.compat.kstatus import condition
 from trimtab.errors import Failure
 from trimtab.graph.report import Report
 from trimtab.graph.rollup import RollUp, roll_up
-from trimtab.kube.objects import condition
 from trimtab.runtime.status import Status, Writer, handed_over
 from trimtab.runtime.turn import Turn
 
@@ -91,11 +91,11 @@ def _announce(turn: Turn, status: Status, result: RollUp) -> None:
     before = turn.obj.get("status") or {}
     record = turn.runtime.events.record
     if result.ready:
-        was = condition(turn.obj, "Ready") or {}
+        was = condition(turn.obj, "Ready")
         if (was.get("status"), was.get("observedGeneration")) != ("True", status.generation):
             record(turn.obj, result.reason, result.message)
     elif stalled := status.get("Stalled"):
-        if stalled["message"] != (condition(turn.obj, "Stalled") or {}).get("message"):
+        if stalled["message"] != condition(turn.obj, "Stalled").get("message"):
             record(turn.obj, stalled["reason"], stalled["message"], warning=True)
     elif result.display.get("error"):
         message = result.display["message"]

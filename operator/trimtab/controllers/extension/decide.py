@@ -1,14 +1,16 @@
 """What the garden and the demand allow. Pure."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
+from typing import Any
 
 from trimtab.api.cluster import CLUSTER_FINALIZER
 from trimtab.api.extension import ExtensionChart
+from trimtab.compat.kstatus import condition
 from trimtab.compat.times import parse_timestamp
-from trimtab.kube.objects import Object, condition, is_terminating
+from trimtab.kube.objects import Object, is_terminating
 from trimtab.runtime.finalizers import has_finalizer
 
 IDLE_SECONDS = 60.0
@@ -51,16 +53,16 @@ def gate_of(garden: Object | None) -> tuple[Gate, str]:
     if garden["spec"].get("suspend"):
         return Gate.UNREADY, "is suspended"
     # A verdict on an older spec counts, or each edit of the garden would fail its Extensions.
-    if (ready := condition(garden, "Ready")) is None:
+    if not (ready := condition(garden, "Ready")):
         return Gate.UNREADY, "is not ready: it has not been probed yet"
     if ready["status"] != "True":
         return Gate.UNREADY, f"is not ready: {ready['message']}"
     return Gate.OPEN, ""
 
 
-def demand_of(required: Object | None, generation: int, now: datetime) -> Demand:
+def demand_of(required: Mapping[str, Any], generation: int, now: datetime) -> Demand:
     """The idle minute counts from the stored condition, so a restart does not begin it anew."""
-    if required is None or required.get("observedGeneration", generation) != generation:
+    if not required or required.get("observedGeneration", generation) != generation:
         return Demand(Need.PENDING, "looking for objects that need it")
     if required["status"] != "False":
         need = Need.REQUIRED if required["status"] == "True" else Need.UNKNOWN

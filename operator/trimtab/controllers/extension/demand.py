@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from trimtab.api.extension import DemandedResource, ExtensionSpec
+from trimtab.compat.kstatus import condition
 from trimtab.controllers.extension.census import Census, Lookout, first_match
 from trimtab.errors import Failure
-from trimtab.kube.objects import condition
 from trimtab.runtime.outcomes import Done, Outcome, Retry, Wait
 from trimtab.runtime.status import Writer
 from trimtab.runtime.turn import Turn
@@ -40,7 +40,7 @@ async def reconcile(turn: Turn) -> Outcome:
         if time.monotonic() - doubt.since < _PATIENCE:
             return Wait(_SOON)
         status.set(REQUIRED, None, failure.reason, failure.message)
-        if (condition(turn.obj, REQUIRED) or {}).get("status") != "Unknown":
+        if condition(turn.obj, REQUIRED).get("status") != "Unknown":
             turn.runtime.events.record(turn.obj, failure.reason, failure.message, warning=True)
         outcome = Retry(at_most=_RETRY)
     else:

@@ -12,6 +12,7 @@ from functools import partial
 from trimtab.api.cluster import is_abandoned
 from trimtab.api.extension import ExtensionSpec
 from trimtab.api.kinds import CLUSTER, HELM_RELEASE
+from trimtab.compat.kstatus import condition
 from trimtab.composite.ledger import Ledger
 from trimtab.composite.marks import Marks
 from trimtab.composite.state import Record
@@ -34,7 +35,7 @@ from trimtab.graph.plan import Plan
 from trimtab.graph.report import Report
 from trimtab.graph.site import Account, Site
 from trimtab.graph.stack import FIELD_MANAGER, Stack
-from trimtab.kube.objects import Object, Ref, condition, is_terminating, labels
+from trimtab.kube.objects import Object, Ref, is_terminating, labels
 from trimtab.runtime.finalizers import add_finalizer, has_finalizer, kind_is_going, remove_finalizer
 from trimtab.runtime.outcomes import Done, Outcome, Retry, Stalled, Wait
 from trimtab.runtime.status import check_handed_over

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 
+from trimtab.compat.kstatus import condition
 from trimtab.controllers.extension.charts import chart_of
 from trimtab.controllers.extension.demand import REQUIRED
 from trimtab.graph.report import Entry, Report, State
 from trimtab.graph.rollup import roll_up
-from trimtab.kube.objects import condition, is_terminating
+from trimtab.kube.objects import is_terminating
 from trimtab.runtime.status import Writer
 from trimtab.runtime.turn import Turn
 
@@ -40,7 +41,7 @@ async def with_failures(turn: Turn, report: Report) -> Report:
             return entry
         if (child := await turn.read(entry.ref)) is None:
             return entry
-        ready = condition(child, "Ready") or {}
+        ready = condition(child, "Ready")
         current = ready.get("observedGeneration") == child["metadata"]["generation"]
         if not current or ready["status"] != "False" or ready["reason"] in _WAITING:
             return entry
@@ -83,7 +84,7 @@ async def publish(turn: Turn, verdict: Verdict, report: Report | None = None) ->
         status.answer_request()
     await status.commit()
 
-    before = condition(turn.obj, "Installed") or {}
+    before = condition(turn.obj, "Installed")
     news = (verdict.reason, verdict.message) != (before.get("reason"), before.get("message"))
     if news and verdict.installed is not None:
         warning = verdict.reason not in ("ReconcileSuccessful", "DeleteSuccessful")

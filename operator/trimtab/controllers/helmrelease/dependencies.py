@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterator
 from trimtab.api.helmrelease import Dependency
 from trimtab.api.kinds import HELM_RELEASE
 from trimtab.compat.cel import CelError, Expression
+from trimtab.compat.kstatus import condition
 from trimtab.controllers.helmrelease.inputs import Waiting
 from trimtab.controllers.helmrelease.settings import Settings
 from trimtab.errors import Failure
-from trimtab.kube.objects import Object, Ref, condition, is_terminating
+from trimtab.kube.objects import Object, Ref, is_terminating
 from trimtab.runtime.triggers import intent
 from trimtab.runtime.turn import Turn
 
@@ -60,7 +61,7 @@ def unmet(dependency: Dependency, own: Object, other: Object | None, busy: bool)
     observed = (other.get("status") or {}).get("observedGeneration") == other["metadata"][
         "generation"
     ]
-    ready = (condition(other, "Ready") or {}).get("status") == "True"
+    ready = condition(other, "Ready").get("status") == "True"
     return "" if observed and ready and not busy and not is_terminating(other) else "is not ready"
 
 

@@ -5,11 +5,12 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from trimtab.compat.kstatus import condition
 from trimtab.controllers.helmrelease import snapshots
 from trimtab.controllers.helmrelease.approval import BASELINE, Approval
 from trimtab.controllers.helmrelease.decide import Facts, Tries
 from trimtab.controllers.helmrelease.settings import Settings
-from trimtab.kube.objects import Object, annotations, condition
+from trimtab.kube.objects import Object, annotations
 from trimtab.releases.prepare import Wanted
 from trimtab.releases.record import Record
 from trimtab.releases.release import Release

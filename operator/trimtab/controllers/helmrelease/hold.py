@@ -1,12 +1,12 @@
 """Saying that a change waits for approval. It is previewed once, and then costs no render."""
 
+from trimtab.compat.kstatus import condition
 from trimtab.controllers.helmrelease.actions import Actions
 from trimtab.controllers.helmrelease.approval import HELD, Approval
 from trimtab.controllers.helmrelease.decide import Facts
 from trimtab.controllers.helmrelease.preview import Preview, headline, upcoming
 from trimtab.engine.effects import tally
 from trimtab.errors import Failure
-from trimtab.kube.objects import condition
 from trimtab.releases.record import Record
 from trimtab.runtime.outcomes import Done, Outcome, Retry
 
@@ -17,7 +17,7 @@ async def hold(
     actions: Actions, approval: Approval, known: Facts, latest: Record | None
 ) -> Outcome:
     settings, report, id_ = actions.settings, actions.report, approval.id(latest)
-    said = condition(actions.turn.obj, HELD) or {}
+    said = condition(actions.turn.obj, HELD)
     reason, message = said.get("reason", ""), said.get("message", "")
     if reason != _PREVIEWED or id_ not in message:
         reason, summary = await _summary(actions, approval, known, latest)

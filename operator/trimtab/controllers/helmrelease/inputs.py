@@ -6,9 +6,10 @@ from collections.abc import Awaitable, Callable
 from trimtab.api import kinds
 from trimtab.api.helmrelease import ValuesReference
 from trimtab.artifacts.store import Store
+from trimtab.compat.kstatus import condition
 from trimtab.controllers.helmrelease.settings import Settings
 from trimtab.errors import Failure
-from trimtab.kube.objects import Object, Ref, condition, secret_data
+from trimtab.kube.objects import Object, Ref, secret_data
 from trimtab.releases.prepare import Wanted
 from trimtab.render.aliases import with_aliases_resolved
 from trimtab.render.chart import Chart, open_chart, with_revision
@@ -59,7 +60,7 @@ def artifact_of(ref: Ref, source: Object | None) -> Object:
     status = source.get("status") or {}
     artifact: Object | None = status.get("artifact")
     generation = source["metadata"].get("generation")
-    ready = condition(source, "Ready") or {}
+    ready = condition(source, "Ready")
     if artifact and (has_current_artifact(source) or ref.is_a(kinds.EXTERNAL_ARTIFACT)):
         return artifact
     failing = (

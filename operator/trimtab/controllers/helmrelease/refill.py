@@ -6,7 +6,8 @@ While this process is fetching it again, that is no failure of the release, and 
 import asyncio
 import contextlib
 
-from trimtab.kube.objects import Object, Ref, condition
+from trimtab.compat.kstatus import condition
+from trimtab.kube.objects import Object, Ref
 from trimtab.runtime.triggers import differs, intent
 from trimtab.runtime.turn import Turn
 
@@ -40,5 +41,5 @@ def _lost(turn: Turn, source: Object | None) -> str:
     if source is None or source["spec"].get("suspend"):
         return ""
     digest: str = ((source.get("status") or {}).get("artifact") or {}).get("digest", "")
-    healthy = (condition(source, "Ready") or {}).get("status") == "True"
+    healthy = condition(source, "Ready").get("status") == "True"
     return digest if healthy and not turn.runtime.store.has(digest) else ""

@@ -13,8 +13,9 @@ from trimtab.artifacts.access import SecretData
 from trimtab.artifacts.fetchers import Fetchers
 from trimtab.artifacts.repositories import Index
 from trimtab.artifacts.store import Blob
+from trimtab.compat.kstatus import condition
 from trimtab.errors import Failure
-from trimtab.kube.objects import Object, Ref, condition, secret_data
+from trimtab.kube.objects import Object, Ref, secret_data
 from trimtab.runtime.provenance import has_outdated_artifact
 from trimtab.runtime.turn import Turn
 
@@ -68,7 +69,7 @@ class Attempt(ABC):
         self.fetchers = fetchers
         self.generation: int = obj["metadata"]["generation"]
         self.status: Object = obj.get("status") or {}
-        self.failed_before = (condition(obj, "Ready") or {}).get("status") == "False"
+        self.failed_before = condition(obj, "Ready").get("status") == "False"
 
     @abstractmethod
     def since(self, interval: float = 0) -> float:
@@ -101,7 +102,7 @@ class Attempt(ABC):
     def kept(self, revision: str | None = None) -> Blob | None:
         """The artifact that was made for this spec, if it is still here and of that revision."""
         artifact = self.status.get("artifact") or {}
-        stored = condition(self.obj, "ArtifactInStorage") or {}
+        stored = condition(self.obj, "ArtifactInStorage")
         fits = stored.get("observedGeneration") == self.generation
         if fits and revision in (None, artifact.get("revision")):
             blob = blob_of(artifact)
@@ -207,7 +208,7 @@ def _named(source: Object) -> str:
 
 
 def _is_busy(source: Object) -> bool:
-    ready = condition(source, "Ready") or {}
+    ready = condition(source, "Ready")
     judged = ready.get("observedGeneration") == source["metadata"]["generation"]
     return not source["spec"].get("suspend") and (not judged or ready["status"] == "Unknown")
 
@@ -215,7 +216,7 @@ def _is_busy(source: Object) -> bool:
 def _trouble(source: Object) -> str:
     if source["spec"].get("suspend"):
         return "it is suspended"
-    ready = condition(source, "Ready") or {}
+    ready = condition(source, "Ready")
     return str(ready.get("message")) if ready.get("status") == "False" else ""
 
 
