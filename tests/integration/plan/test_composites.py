@@ -1,6 +1,6 @@
 """What `trimtab plan` says of a Composite."""
 
-from tests.support.composites import child, composite, enrol, lookup, note, ready
+from tests.support.composites import child, cluster_object, composite, enrol, lookup, note, ready
 from tests.support.manifests import helm_release, manifest, secret
 from tests.support.plans import changes, fields, plan, shown
 
