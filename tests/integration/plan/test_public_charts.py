@@ -5,29 +5,9 @@ import pytest
 from tests.support.cluster import has_condition, start_cluster
 from tests.support.manifests import helm_release, helm_repository
 from tests.support.plans import plan
+from tests.support.public_charts import CHARTS
 from trimtab.sandbox.client import ApiError
 
-# The values to install with, and those that the upgrade adds.
-CHARTS = {
-    "podinfo": (
-        {"redis": {"enabled": True}, "hooks": {"preUpgrade": {"job": {"enabled": True}}}},
-        {"redis": {"enabled": False}, "hpa": {"enabled": True}},
-    ),
-    "postgresql": (
-        {},
-        {"metrics": {"enabled": True}, "primary": {"networkPolicy": {"enabled": False}}},
-    ),
-    "cert-manager": ({}, {"replicaCount": 2, "cainjector": {"enabled": False}}),
-    "cloudnative-pg": (
-        {},
-        {"podAnnotations": {"a": "on"}, "monitoring": {"grafanaDashboard": {"create": True}}},
-    ),
-    "argo-cd": ({}, {"dex": {"enabled": False}, "server": {"metrics": {"enabled": True}}}),
-    "kube-prometheus-stack": (
-        {},
-        {"nodeExporter": {"enabled": False}, "grafana": {"replicas": 2}},
-    ),
-}
 # Waiting, and the hooks of an install, only take time here.
 QUICKLY = {"install": {"disableWait": True, "disableHooks": True}, "upgrade": {"disableWait": True}}
 BOOK_KEEPING = ("events", "helmreleases", "helmcharts", "helmrepositories")
