@@ -107,15 +107,23 @@ def nothing_leaked(scene):
 def no_hook_ran_twice(scene):
     runs = Counter(
         event["objectRef"]["name"]
-        for event in scene.cluster.plane.audit_events()
-        if event["user"]["username"] == OPERATOR
+        for event in _requests_about_jobs(scene)
+        if event["user"].get("username") == OPERATOR
         and event.get("responseStatus", {}).get("code") == 201
-        and event["objectRef"]["resource"] == "jobs"
         and "dryRun" not in event["requestURI"]
     )
     if not runs:
         yield "the audit log shows no hook at all"
     yield from (f"{name} ran {count} times" for name, count in runs.items() if count > 1)
+
+
+def _requests_about_jobs(scene):
+    with (scene.cluster.plane.directory / "audit.log").open("rb") as log:
+        for line in log:
+            # An API server that is killed can leave half a line, to which the next one appends.
+            entry = line[line.rfind(b'{"kind":"Event"') :]
+            if b'"resource":"jobs"' in entry and entry.endswith(b"\n"):
+                yield json.loads(entry)
 
 
 def no_password_changed(scene):

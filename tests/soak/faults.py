@@ -61,6 +61,8 @@ class Faults:
         """As a kubelet would. A replica that has lost its Lease exits."""
         for operator in self.operators:
             if not operator.process.running:
+                # What it has left running goes with it, as in a container.
+                operator.kill()
                 operator.start(wait=False)
 
     def scrape(self, operator):

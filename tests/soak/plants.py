@@ -15,6 +15,7 @@ from trimtab.conditions import patching
 from trimtab.engine.apply import Applier
 from trimtab.kube.objects import Ref
 from trimtab.releases import release, rollout
+from trimtab.releases.hooks import Hooks
 from trimtab.releases.record import Record
 from trimtab.render import redaction
 
@@ -60,11 +61,10 @@ def _store_notes_as_a_list(mark, record, status, *more):
         record.info["notes"] = []
 
 
-async def _run_a_job_again(apply, self, obj, *more, **options):
-    if obj["kind"] == "Job":
-        await apply(self, obj, *more, **options)
-        await self.kube.delete(Ref.of(obj))
-    return await apply(self, obj, *more, **options)
+async def _forget_a_hooks_first_run(conclude, self, hook, *, start):
+    await conclude(self, hook, start=start)
+    hook["last_run"] = {"phase": ""}
+    return await conclude(self, hook, start=True)
 
 
 async def _generate_a_password_anew(apply, self, obj, *more, **options):
@@ -98,7 +98,7 @@ BUGS = {
     "pending": Bug("no_record_is_pending", Record, "mark", _supersede_as("pending-upgrade")),
     "two-deployed": Bug("one_revision_is_deployed", Record, "mark", _supersede_as("deployed")),
     "unreadable": Bug("helm_reads_every_record", Record, "mark", _store_notes_as_a_list),
-    "hook-twice": Bug("no_hook_ran_twice", Applier, "apply", _run_a_job_again),
+    "hook-twice": Bug("no_hook_ran_twice", Hooks, "_conclude", _forget_a_hooks_first_run),
     "new-password": Bug("no_password_changed", Applier, "apply", _generate_a_password_anew),
     "leak": Bug("nothing_leaked", rollout, "surplus", _prune_nothing),
     "kept": Bug("nothing_kept_was_deleted", release, "is_kept", lambda is_kept, obj: False),
