@@ -11,6 +11,7 @@ from tests.support.cluster import has_condition, start_cluster
 from tests.support.flux import run_flux
 from tests.support.manifests import helm_release, helm_repository, manifest
 from trimtab.sandbox.charts import ChartRepository
+from trimtab.sandbox.plane import OPERATOR
 
 SOURCES = "sources"
 _PER_NAMESPACE = 100
@@ -26,6 +27,8 @@ def is_done(obj):
 class Rig:
     def __init__(self, cluster, charts, pids):
         self.cluster, self.charts, self.pids = cluster, charts, pids
+        # For a command whose requests are to count as the system's.
+        self.kubeconfig = cluster.plane.kubeconfig_for(OPERATOR)
         self._namespaces = set()
 
     def meter(self):

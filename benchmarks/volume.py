@@ -1,5 +1,6 @@
 """What many releases cost. Each function yields rows of (what, system, figures)."""
 
+import json
 import resource
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -59,29 +60,28 @@ def _helm_command(options):
     """Returns the CPU seconds of each action, one at a time."""
     each = {}
     with rig(None) as bench:
-        # Any process takes more CPU time on a busy machine, such as the controllers make it.
-        for at_once in (1, 8):
+        # The last is there because any process takes more CPU time on a busy machine.
+        for action, at_once in (("install", 1), ("upgrade", 1), ("install", 4)):
             namespace = bench.namespace(f"helm-{at_once}")
-            for action, level in (("install", "info"), ("upgrade", "debug")):
-                one = partial(_helm, bench, options, action, namespace, level=level)
-                with bench.meter() as meter, ThreadPoolExecutor(at_once) as pool:
-                    before = _reaped_seconds()
-                    list(pool.map(one, (f"many-{index}" for index in range(_HELM_SAMPLE))))
-                    cpu = (_reaped_seconds() - before) / _HELM_SAMPLE
-                each.setdefault(action, cpu)
-                figures = {
-                    "wall s": meter.wall,
-                    "CPU ms each": 1000 * cpu,
-                    "API server ms each": 1000 * meter.server_cpu / _HELM_SAMPLE,
-                }
-                yield f"{action} {_HELM_SAMPLE}, {at_once} at a time", "helm --wait", figures
+            one = partial(_helm, bench, options, action, namespace)
+            with bench.meter() as meter, ThreadPoolExecutor(at_once) as pool:
+                before = _reaped_seconds()
+                list(pool.map(one, (f"many-{index}" for index in range(_HELM_SAMPLE))))
+                cpu = (_reaped_seconds() - before) / _HELM_SAMPLE
+            each.setdefault(action, cpu)
+            figures = {
+                "wall s": meter.wall,
+                "CPU ms each": 1000 * cpu,
+                "API server ms each": 1000 * meter.server_cpu / _HELM_SAMPLE,
+            }
+            yield f"{action} {_HELM_SAMPLE}, {at_once} at a time", "helm --wait", figures
     return each
 
 
-def _helm(bench, options, action, namespace, name, level="info"):
+def _helm(bench, options, action, namespace, name):
     arguments = (action, name, options.chart("podinfo"), "--wait", f"--namespace={namespace}")
-    settings = f"--set=replicaCount=0,logLevel={level}"
-    run("helm", *arguments, settings, kubeconfig=bench.cluster.plane.kubeconfig_for(OPERATOR))
+    values = json.dumps(_ACTIONS[action])
+    run("helm", *arguments, "--values=-", input=values, kubeconfig=bench.kubeconfig)
 
 
 def _reaped_seconds():
