@@ -232,6 +232,7 @@ def test_a_blueprint_is_followed_into_its_instance_which_can_be_named_too(cluste
     ready(cluster, ns, composite(database, name="app", defines=defines))
     cluster.apply(manifest(f"{group}/v1", "Shop", "north"), ns)
     wait_warning(cluster, ns, "Pod")
+    cluster.wait_failed(f"Shop.{group}", ns, "north", reason="NotReady")
     cluster.wait_failed("Composite", ns, "app", reason="NotReady")
 
     assert why()[0] == ["Composite", "Shop", "StatefulSet", "Pod"]
