@@ -99,7 +99,7 @@ def test_an_included_repository_joins_the_artifact_and_wakes_it(
     repo.commit({"a": "1"})
     include = [{"repository": {"name": "shared"}, "fromPath": "./base", "toPath": "../lib"}]
     source = git_repository(f"{git_host.url}/repo", include=include)
-    failed(cluster, ns, source, reason="IncludeUnavailable")
+    assert has_condition(failed(cluster, ns, source, reason="NotFound"), "IncludeUnavailable")
     included = ready(cluster, ns, git_repository(f"{git_host.url}/shared", "shared"))
     first = cluster.wait_ready("GitRepository", ns, "repo")
     assert files_in(first) == {"a": b"1", "lib/x": b"1"}

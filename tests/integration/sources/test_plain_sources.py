@@ -65,6 +65,7 @@ def test_a_missing_source_chart_or_version_is_named_and_heals(cluster, ns, chart
     reconciled(cluster, repository)
     stalled = cluster.wait_failed("HelmChart", ns, "app", message="matching '>=2'")
     assert has_condition(stalled, "Stalled", reason="InvalidChartReference")
+    assert has_condition(stalled, "FetchFailed", reason="InvalidChartReference")
     assert cluster.wait_event(ns, "app", "InvalidChartReference")["type"] == "Warning"
 
     charts.add(chart(version="2.0.0"))

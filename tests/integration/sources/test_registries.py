@@ -193,6 +193,8 @@ def test_tags_are_read_from_every_page_and_a_429_is_waited_out(cluster, ns, regi
     source = oci_repository(f"oci://{website(paging).host}/{ns}/app", ref={"semver": "1.x"})
     assert revision(ready(cluster, ns, source)).startswith("1.10.0@")
     assert times[1] - times[0] >= 2
+    source["spec"]["ref"] = {"semver": "9.x"}
+    failed(cluster, ns, source, reason="ReadOperationFailed", message="no tag")
 
 
 def test_a_registry_that_asks_for_a_long_pause_is_left_alone(cluster, ns, website):

@@ -105,7 +105,7 @@ async def _included(attempt: Attempt, spec: GitRepositorySpec) -> list[Object]:
                 _UNAVAILABLE, "spec.include leads back to this repository", permanent=True
             )
         if name not in sources:
-            sources[name] = await attempt.source(GIT_REPOSITORY, name, _UNAVAILABLE)
+            sources[name] = await attempt.source(GIT_REPOSITORY, name, "NotFound")
             waiting += [i["repository"]["name"] for i in sources[name]["spec"].get("include") or ()]
     return [sources[name] for name in names]
 

@@ -42,13 +42,13 @@ _TROUBLES = (
 CONDITIONS = ("Ready", "ArtifactInStorage", "SourceVerified", *_TROUBLES)
 WRITER = Writer(removable=CONDITIONS, flux=True)
 _TROUBLE_OF_REASON = {
-    "InvalidChartReference": "BuildFailed",
     "ValuesFilesError": "BuildFailed",
     "DependencyBuildError": "BuildFailed",
     "ChartPackageError": "BuildFailed",
     "StorageOperationFailed": "StorageOperationFailed",
     "ArchiveOperationFailed": "StorageOperationFailed",
     "IncludeUnavailable": "IncludeUnavailable",
+    "NotFound": "IncludeUnavailable",
 }
 # A fetch that ends sooner is never reported as under way.
 _SLOW = 3.0

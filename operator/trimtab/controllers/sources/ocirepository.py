@@ -69,7 +69,8 @@ async def _revision(attempt: Attempt, spec: OCIRepositorySpec, remote: Remote) -
     if ref.semver:
         chart = spec.layer_selector.media_type == oci.CHART_LAYER
         pattern = ref.semver_filter or ""
-        tag = await registries.highest(remote, ref.semver, since, pattern=pattern, chart=chart)
+        with failing_as("ReadOperationFailed"):
+            tag = await registries.highest(remote, ref.semver, since, pattern=pattern, chart=chart)
     return f"{tag}@{await registries.digest(remote, tag, since)}"
 
 
