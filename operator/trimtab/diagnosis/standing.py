@@ -69,7 +69,11 @@ def has_version(release: Object | None, version: str) -> bool:
 
 
 def was_remediated(release: Object) -> bool:
-    return condition(release, "Ready").get("reason") in ("RollbackSucceeded", "UninstallSucceeded")
+    reason = condition(release, "Ready").get("reason")
+    if reason in ("InstallFailed", "UpgradeFailed", "TestFailed"):
+        # An uninstall leaves Ready naming the failure.
+        return condition(release, "Remediated").get("reason") == "UninstallSucceeded"
+    return reason in ("RollbackSucceeded", "UninstallSucceeded")
 
 
 def standing(obj: Object | None) -> Standing:

@@ -67,3 +67,12 @@ def test_a_failed_test_rolls_an_upgrade_back_however_short_the_history(gated):
     assert (
         "app.v3" in condition(gated.deploy(values={"note": "good"}, **spec), "Released")["message"]
     )
+
+
+def test_the_failed_test_is_still_shown_after_the_uninstall_that_it_led_to(gated):
+    gated.apply(values=BROKEN, test=ON, install={"remediation": {"remediateLastFailure": True}})
+    release = gated.stalled()
+
+    assert condition(release)["reason"] == "TestFailed"
+    assert condition(release, "Remediated")["reason"] == "UninstallSucceeded"
+    assert release["status"]["history"][0]["testHooks"]["app-check"]["phase"] == "Failed"

@@ -44,6 +44,7 @@ def test_warn_names_the_field_but_not_its_value_and_changes_nothing(app, cluster
     release = app.condition("Drifted", reason="DriftDetected")
 
     message = condition(release, "Drifted")["message"]
+    assert "has drifted from the desired state" in message
     assert message.endswith(f"Secret/{ns}/login changed at /data/password")
     assert has_condition(release, "Ready")
     assert base64.b64decode(cluster.get("Secret", ns, "login")["data"]["password"]) == b"swordfish"

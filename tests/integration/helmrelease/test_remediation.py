@@ -40,7 +40,8 @@ def test_an_install_is_uninstalled_between_tries_and_after_the_last_only_if_aske
     assert gated.records() == {1: "failed"}
     assert gated.has()
     ready = condition(clean.stalled(message="install after 1 attempt(s)"))
-    assert (ready["status"], ready["reason"]) == ("False", "UninstallSucceeded")
+    assert (ready["status"], ready["reason"]) == ("False", "InstallFailed")
+    assert condition(clean.get(), "Remediated")["reason"] == "UninstallSucceeded"
     assert "its failed expression is true" in ready["message"]
     assert clean.records() == {1: "uninstalled"}
     assert not clean.has()
@@ -60,6 +61,10 @@ def test_an_upgrade_is_rolled_back_after_each_try_and_taking_it_back_adds_no_rev
 
     assert counts(release) == [2, 0, 2]
     assert condition(release, "Remediated")["reason"] == "RollbackSucceeded"
+    notes = gated.cluster.wait_event(gated.ns, "app", "RollbackSucceeded")["metadata"][
+        "annotations"
+    ]
+    assert notes["helm.toolkit.fluxcd.io/token"] == release["status"]["lastAttemptedConfigDigest"]
     assert gated.revisions() == ["superseded", "failed", "superseded", "failed", "deployed"]
     assert gated.data()["password"] == password
     assert not gated.has("new")

@@ -22,6 +22,7 @@ from trimtab.runtime.status import Status, Writer
 from trimtab.runtime.triggers import intent
 from trimtab.runtime.turn import Turn
 
+_DRIFTED = "has drifted from the desired state"
 _WRITER = Writer(
     foreign=("Ready", "Released", "Reconciling", "Stalled", "Remediated", "TestSuccess", HELD),
     removable=("Drifted",),
@@ -191,7 +192,7 @@ class _Round:
     def _report(self, status: Status) -> None:
         subject = f"Cluster state of release {snapshots.release_id(self.entry)}"
         for reason, warning, heading, lines in (
-            ("DriftDetected", True, "has drifted", self.found),
+            ("DriftDetected", True, _DRIFTED, self.found),
             ("DriftCorrected", False, "has been corrected", self.corrected),
             ("DriftCorrectionFailed", True, "cannot be checked or corrected", self.errors),
         ):
@@ -204,9 +205,7 @@ class _Round:
                     metadata=snapshots.event_metadata(self.entry),
                 )
         if drifted := [each.drifted for each in self.watched.values() if each.drifted]:
-            status.set(
-                "Drifted", True, "DriftDetected", _listing(f"{subject} has drifted", drifted)
-            )
+            status.set("Drifted", True, "DriftDetected", _listing(f"{subject} {_DRIFTED}", drifted))
         elif self.errors:
             message = _listing(f"{subject} cannot be checked", self.errors)
             status.set("Drifted", None, "DriftCheckFailed", message)

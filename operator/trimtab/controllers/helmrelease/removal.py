@@ -69,6 +69,8 @@ async def remove_release(
         raise
     report.outcome(type_, "uninstall", True, words("succeeded"), entry)
     gone = snapshots.snapshot(latest) if latest else dict(entry)
+    if latest and "testHooks" in entry and snapshots.is_of(entry, latest):
+        gone["testHooks"] = entry["testHooks"]
     report.fields["history"] = snapshots.with_newest(
         report.history, gone | {"status": "uninstalled"}
     )

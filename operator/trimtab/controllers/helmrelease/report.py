@@ -136,7 +136,9 @@ class Report:
             target = release_id({**entry, "version": note.rollback_to})
             subject = f"Helm rollback to previous release {target} with chart {chart_id(entry)}"
             message = f"{subject} succeeded" if succeeded else f"{subject} failed: {note.error}"
-            self.outcome("Remediated", "rollback", succeeded, message, entry)
+            # The Event's token tells one failed attempt from the next, so it is of their values.
+            about = entry | {"configDigest": self.fields.get("lastAttemptedConfigDigest")}
+            self.outcome("Remediated", "rollback", succeeded, message, about)
         else:
             self._released(settings, record, entry)
 
@@ -216,10 +218,10 @@ class Report:
         tests_count = settings.spec.test.enable and not settings.spec.test.ignore_failures
         if tested and tests_count and self.status.is_true("Released"):
             verdict = tested
-        if remediated:
-            cause = (
-                f", after: {verdict['message']}" if verdict and verdict["status"] == "False" else ""
-            )
+        failure = verdict["message"] if verdict and verdict["status"] == "False" else ""
+        # As in Flux, Ready goes on naming the failure after the uninstall that it led to.
+        if remediated and not (failure and remediated["reason"] == "UninstallSucceeded"):
+            cause = f", after: {failure}" if failure else ""
             self.status.set("Ready", False, remediated["reason"], remediated["message"] + cause)
         elif verdict:
             state = {"True": True, "False": False}.get(verdict["status"])
