@@ -1,6 +1,6 @@
-"""A deletion finds what was made just before the status could name it, and only its own."""
+"""What was done just before a status that was never written is neither lost nor left behind."""
 
-import pytest
+import contextlib
 
 from tests.support.gated import hook
 from tests.support.manifests import helm_release
@@ -18,7 +18,7 @@ spec:
         apiVersions: ["*"]
         operations: [UPDATE]
         resources: [helmreleases/status]
-  validations: [{expression: "false", message: not today}]
+  validations: [{expression: "false", message: not today, reason: Forbidden}]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -31,9 +31,9 @@ spec:
 """
 
 
-@pytest.fixture
+@contextlib.contextmanager
 def no_status(cluster, ns):
-    """It holds every HelmRelease where a crash before its first status would leave it."""
+    """It holds every HelmRelease where a crash before its next status would leave it."""
 
     def is_refused():
         try:
@@ -50,15 +50,42 @@ def no_status(cluster, ns):
         cluster.delete(kind, None, ns)
 
 
-def test_the_first_record_and_the_chart_go_though_no_status_names_them(
-    gated, cluster, ns, no_status
-):
-    gated.apply()
-    gated.at("install", "pre")
-    assert gated.get()["status"] == {"observedGeneration": -1}
-    assert cluster.find("HelmChart", ns, f"{ns}-app")
+def wait_refused(cluster, ns):
+    def logged():
+        lines = cluster.operator.log.read_text().splitlines()
+        return any(ns in line and "not today" in line for line in lines)
 
-    gated.delete()
+    eventually(logged)
+
+
+def test_a_verdict_that_could_not_be_written_is_written_when_it_can_be(gated, cluster, ns):
+    # Only a release with a short interval skips its passes while at rest.
+    gated.deploy(interval="5m")
+    with no_status(cluster, ns):
+        token = gated.request()
+        wait_refused(cluster, ns)
+
+    gated.wait(lambda obj: obj["status"]["lastHandledReconcileAt"] == token)
+
+
+def test_drift_that_could_not_be_reported_is_reported_when_it_can_be(gated, cluster, ns):
+    gated.deploy(driftDetection={"mode": "warn"})
+    gated.condition("Drifted", "False")
+    with no_status(cluster, ns):
+        cluster.patch("ConfigMap", ns, gated.name, {"data": {"note": "edited"}})
+        wait_refused(cluster, ns)
+
+    gated.condition("Drifted")
+
+
+def test_the_first_record_and_the_chart_go_though_no_status_names_them(gated, cluster, ns):
+    with no_status(cluster, ns):
+        gated.apply()
+        gated.at("install", "pre")
+        assert gated.get()["status"] == {"observedGeneration": -1}
+        assert cluster.find("HelmChart", ns, f"{ns}-app")
+
+        gated.delete()
 
     assert (gated.records(), cluster.list("HelmChart", ns)) == ({}, [])
 

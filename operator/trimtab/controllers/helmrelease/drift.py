@@ -119,14 +119,15 @@ async def _check(turn: Turn, entry: Object, memory: _Memory, last: object) -> Ou
         # Somebody is using helm on it. The release writer sees to that.
         return Done(interval)
     objects = await release.objects_of(record)
-    memory.about = about
     if last != about:
         memory.objects = {Ref.of(obj): _Watched() for obj in objects}
     for ref, watched in memory.objects.items():
         notify = partial(watched.on_change, turn.waker())
         subscribe = partial(release.kube.watches.subscribe, ref, notify, poll=min(interval, 60))
         turn.hold(watched, subscribe)
-    return await _Round(turn, settings, release, entry, memory.objects).run(objects)
+    outcome = await _Round(turn, settings, release, entry, memory.objects).run(objects)
+    memory.about = about
+    return outcome
 
 
 @dataclass

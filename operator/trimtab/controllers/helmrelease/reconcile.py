@@ -58,7 +58,12 @@ async def reconcile(shared: Shared, turn: Turn) -> Outcome:
                 return Wait(moment)
             outcome = _blocked(turn, report, failure)
         report.status.answer_request()
-        await report.status.commit()
+        try:
+            await report.status.commit()
+        except BaseException:
+            # Or the retry would be skipped, and the status would keep its last verdict.
+            rest.end()
+            raise
         return outcome
 
 
