@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from trimtab import metrics
 from trimtab.errors import Failure
+from trimtab.kube.errors import ApiError
 from trimtab.kube.objects import Object, Ref, is_terminating
 from trimtab.runtime.cache import Cache
 from trimtab.runtime.outcomes import Done, Outcome, Retry, Stalled, Wait
@@ -111,7 +112,9 @@ class Controller:
             return Done()
         except Failure as failure:
             log.warning("%s", failure, extra={"object": turn.ref, "reason": failure.reason})
-            return Stalled() if failure.permanent else Retry()
+            # A refusal that gets this far is of our own status or finalizer, so nothing says that
+            # the object has stalled. An admission policy may be the cause, and may be lifted.
+            return Stalled() if failure.permanent and not isinstance(failure, ApiError) else Retry()
         except Exception:
             log.exception("The %s controller failed", self.name, extra={"object": turn.ref})
             return Retry()

@@ -18,7 +18,7 @@ spec:
         apiVersions: ["*"]
         operations: [UPDATE]
         resources: [helmreleases/status]
-  validations: [{expression: "false", message: not today, reason: Forbidden}]
+  validations: [{expression: "false", message: not today}]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
