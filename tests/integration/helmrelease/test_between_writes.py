@@ -87,7 +87,9 @@ def test_the_first_record_and_the_chart_go_though_no_status_names_them(gated, cl
 
         gated.delete()
 
-    assert (gated.records(), cluster.list("HelmChart", ns)) == ({}, [])
+    assert gated.records() == {}
+    # It has a finalizer of its own, so it may go a moment after the HelmRelease.
+    cluster.wait_deleted("HelmChart", ns, f"{ns}-app")
 
 
 def test_the_pending_record_of_an_earlier_helmrelease_of_that_name_stays(gated):
