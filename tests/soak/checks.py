@@ -120,7 +120,7 @@ def no_hook_ran_twice(scene):
 def _requests_about_jobs(scene):
     with (scene.cluster.plane.directory / "audit.log").open("rb") as log:
         for line in log:
-            # An API server that is killed can leave half a line, to which the next one appends.
+            # A line that is being written may be read as two halves, of which neither counts.
             entry = line[line.rfind(b'{"kind":"Event"') :]
             if b'"resource":"jobs"' in entry and entry.endswith(b"\n"):
                 yield json.loads(entry)

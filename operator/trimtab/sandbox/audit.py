@@ -5,6 +5,7 @@ before it acts, so a reader knows which answers to wait for.
 """
 
 import json
+import os
 import time
 from pathlib import Path
 
@@ -32,6 +33,8 @@ class AuditLog:
         """The flags for a server that is about to start. Its predecessor will answer no more."""
         if self._path.exists():
             self._read()
+            # If it was killed in the middle of a line, the next one would be joined to that.
+            os.truncate(self._path, self._offset)
         self._unanswered.clear()
         self._policy.write_text(json.dumps(_POLICY))
         return [

@@ -25,6 +25,9 @@ def test_data_users_and_the_node_survive_a_restart_of_the_api_server(new_cluster
     cluster = new_cluster(crds=False, audit=True, users={"guest": []})
     cluster.apply(config_map("kept", {"text": "\U0001f680\x85"}))
     cluster.plane.stop_api_server()
+    with (cluster.plane.directory / "audit.log").open("a") as log:
+        # As if it had been killed in the middle of a line.
+        log.write('{"kind":"Event","apiVer')
     cluster.plane.start_api_server()
 
     assert cluster.get("ConfigMap", "default", "kept")["data"] == {"text": "\U0001f680\x85"}
