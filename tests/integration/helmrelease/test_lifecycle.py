@@ -122,3 +122,13 @@ def test_a_helmchart_goes_though_the_spec_moves_on_before_it_is_reported(cluster
     moved = cluster.wait_failed("HelmRelease", ns, "app", reason="SourceNotReady")
     assert moved["status"]["helmChart"] == f"{elsewhere}/{ns}-app"
     cluster.wait_deleted("HelmChart", ns, f"{ns}-app")
+
+
+def test_the_wait_for_a_helmchart_that_no_apply_puts_right_is_reported(app, cluster, ns):
+    app.install()
+
+    # An apply leaves the fields that it does not name, so each pass finds a difference again.
+    theirs = {"spec": {"suspend": True, "valuesFiles": ["other.yaml"]}}
+    cluster.patch("HelmChart", ns, f"{ns}-app", theirs)
+
+    app.failed(reason="SourceNotReady")

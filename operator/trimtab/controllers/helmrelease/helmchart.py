@@ -78,8 +78,10 @@ async def current_source(turn: Turn, settings: Settings, status: Object) -> Obje
     new_spec = turn.obj["metadata"]["generation"] != status.get("lastAttemptedGeneration")
     trusted = applied.metadata == wanted["metadata"] or (applied.metadata is None and not new_spec)
     if not (live and trusted and _matches(live, wanted)):
-        live = await _apply(turn, wanted)
-        applied.quiet_until = 0 if replaced else time.monotonic() + _MOMENT
+        before, live = live, await _apply(turn, wanted)
+        # An apply that changes nothing may be repeated by every pass, and so earns no quiet.
+        if before is None or before["metadata"]["generation"] != live["metadata"]["generation"]:
+            applied.quiet_until = 0 if replaced else time.monotonic() + _MOMENT
     applied.metadata = wanted["metadata"]
     return live
 
