@@ -107,7 +107,7 @@ class Rig:
 def rig(system=TRIMTAB, *, audit=False):
     """With no system, nothing reconciles: that is for the helm command."""
     with contextlib.ExitStack() as stack:
-        cluster = stack.enter_context(start_cluster(audit=audit))
+        cluster = stack.enter_context(start_cluster(audit=audit, memory_mib=6000))
         charts = stack.enter_context(ChartRepository())
         if system is None:
             pids = []

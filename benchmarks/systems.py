@@ -23,7 +23,7 @@ def flux_systems(folder):
 
 def flux_candidates(folder):
     return [
-        *(_tuned(folder, workers) for workers in (25, 50, 100, 200)),
+        *(_tuned(folder, workers) for workers in (25, 50, 100)),
         _tuned(folder, 100, cached=True),
     ]
 

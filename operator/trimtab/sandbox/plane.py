@@ -28,6 +28,7 @@ class ControlPlane:
     """etcd, the API server, the controller manager, and a node that runs no containers.
 
     `users` maps further user names to their groups. With `audit`, requests are logged.
+    A program that nears `memory_mib` spends its time collecting garbage.
     """
 
     directory: Path
@@ -38,8 +39,13 @@ class ControlPlane:
     client: Client
 
     def __init__(
-        self, *, audit: bool = False, users: Mapping[str, Sequence[str]] | None = None
+        self,
+        *,
+        audit: bool = False,
+        users: Mapping[str, Sequence[str]] | None = None,
+        memory_mib: int = 1500,
     ) -> None:
+        self._memory_mib = memory_mib
         self._audit = audit
         self._groups = {ADMIN: ["system:masters"], OPERATOR: ["system:masters"], **(users or {})}
         self.tokens = {user: secrets.token_hex(16) for user in self._groups}
@@ -184,7 +190,7 @@ class ControlPlane:
     def _spawn(self, name: str, flags: list[str]) -> Process:
         # Nothing is inherited: a user's ETCD_* or proxy variables must not reach these programs.
         # Collecting garbage less often saves them much of their CPU time.
-        env = {"GOGC": "300", "GOMEMLIMIT": "1500MiB"}
+        env = {"GOGC": "300", "GOMEMLIMIT": f"{self._memory_mib}MiB"}
         process = Process([programs.find(name), *flags], self.directory / f"{name}.log", env)
         self._stack.callback(process.kill)
         return process
