@@ -18,7 +18,8 @@ _CACHED = "--feature-gates=CacheSecretsAndConfigMaps=true"
 
 def flux_systems(folder):
     """Flux as its own benchmark tunes it, and as the best of `flux_candidates`."""
-    return [System("Flux, published", folder, ("--concurrent=10",)), _tuned(folder, 100)]
+    published = System("Flux, published", folder, ("--concurrent=10",))
+    return [published, _tuned(folder, 100, cached=True)]
 
 
 def flux_candidates(folder):
