@@ -1,6 +1,6 @@
-"""Writes the chart's CRDs from the models, and deploy/ from the chart.
+"""Writes the chart's CRDs from the models, deploy/ from the chart, and the plot from its table.
 
-With --check it writes nothing, and fails if either is stale.
+With --check it writes nothing, and fails if any is stale.
 """
 
 import shutil
@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import yaml
+from plot import plot
 
 from trimtab.api.crds import crds
 from trimtab.sandbox.programs import run
@@ -17,6 +18,7 @@ ROOT = Path(__file__).parents[1]
 CHART = Path("charts/trimtab")
 CRDS = CHART / "files" / "crds"
 DEPLOY = Path("deploy")
+PLOT = Path("docs/performance.svg")
 NAMESPACE = "trimtab-system"
 NOTICE = "# Written by `make generate`.\n"
 
@@ -53,6 +55,7 @@ def generate():
         DEPLOY / "crds.yaml": dump(*crds()),
         DEPLOY / "operator.yaml": dump(namespace, *render_chart(files)),
         DEPLOY / "kustomization.yaml": dump(kustomization),
+        PLOT: plot((ROOT / PLOT).with_suffix(".md").read_text(encoding="utf-8")),
     }
 
 
@@ -66,8 +69,8 @@ def main():
     wanted = generate()
     found = {
         path.relative_to(ROOT): path.read_text(encoding="utf-8")
-        for folder in (CRDS, DEPLOY)
-        for path in (ROOT / folder).glob("*.yaml")
+        for pattern in (CRDS / "*.yaml", DEPLOY / "*.yaml", PLOT)
+        for path in ROOT.glob(str(pattern))
     }
     if "--check" in sys.argv:
         if stale := [str(path) for path in wanted | found if wanted.get(path) != found.get(path)]:
