@@ -19,6 +19,7 @@ from trimtab.gating.asking import show
 from trimtab.kube.errors import is_transient, is_unreachable
 from trimtab.kube.objects import Ref, is_terminating
 from trimtab.releases.operation import withdraw
+from trimtab.releases.release import Release
 from trimtab.runtime.finalizers import (
     FLUX_FINALIZER,
     has_finalizer,
@@ -79,7 +80,9 @@ async def _uninstall(turn: Turn, settings: Settings, report: Reporter) -> Outcom
     if not report.fields.get("storageNamespace"):
         # Nothing is applied until the status names the release, but its record comes first.
         with _unless_refused(remote=bool(settings.spec.kube_config)):
-            await withdraw(await open_release(world, settings, report.fields))
+            release = await open_release(world, settings, report.fields)
+            await withdraw(release)
+            await _tell_of_inheritance(release, report)
         return None
     if account := await lost_account(world, settings):
         _leave(report, f"{account}, as which it was installed, is gone")
@@ -117,6 +120,18 @@ async def _uninstall(turn: Turn, settings: Settings, report: Reporter) -> Outcom
         report.retrying()
         return pause
     return None
+
+
+async def _tell_of_inheritance(release: Release, report: Reporter) -> None:
+    """It may have been restored, or made anew beside a release that was left on purpose."""
+    latest = await release.history.latest()
+    note = release.note_on(latest)
+    if latest and note and note.owner_uid != release.owner_uid and latest.status != "uninstalled":
+        message = (
+            f"The release {release.identity.id} was left, because an earlier HelmRelease of this "
+            "name made it, and this one had not adopted it yet"
+        )
+        report.warn("UninstallSkipped", message)
 
 
 @contextmanager

@@ -92,7 +92,7 @@ def test_the_first_record_and_the_chart_go_though_no_status_names_them(gated, cl
     cluster.wait_deleted("HelmChart", ns, f"{ns}-app")
 
 
-def test_the_pending_record_of_an_earlier_helmrelease_of_that_name_stays(gated):
+def test_the_pending_record_of_an_earlier_helmrelease_of_that_name_stays(gated, cluster, ns):
     values = {"hooks": {"first": hook("pre-install", "pending")}}
     gated.apply(values=values)
     gated.running("first")
@@ -104,3 +104,4 @@ def test_the_pending_record_of_an_earlier_helmrelease_of_that_name_stays(gated):
     gated.delete()
 
     assert gated.records() == {1: "pending-install"}
+    assert "had not adopted it" in cluster.wait_event(ns, gated.name, "UninstallSkipped")["message"]
