@@ -4,10 +4,8 @@ import base64
 import contextlib
 import re
 import shutil
-import socket
 import sys
 import tempfile
-import threading
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,7 +15,6 @@ from playwright.sync_api import sync_playwright
 
 from tests.support.cluster import Cluster
 from tests.support.manifests import manifest
-from tests.support.netns import relay
 from trimtab.sandbox.plane import ADMIN
 from trimtab.sandbox.process import LOOPBACK, Process
 from trimtab.sandbox.programs import environment
@@ -122,37 +119,3 @@ class Tour:
         kubeconfig = self.folder / f"{namespace}.kubeconfig"
         kubeconfig.write_text(yaml.safe_dump(self._config))
         return kubeconfig
-
-
-class Cable:
-    """A way to a port of loopback, which can be cut and mended."""
-
-    def __init__(self, to):
-        self._to, self._open, self._is_cut = to, [], False
-        self._listener = socket.create_server((LOOPBACK, 0))
-        self.port = self._listener.getsockname()[1]
-        threading.Thread(target=self._accept, daemon=True).start()
-
-    def cut(self):
-        self._is_cut = True
-        for connection in self._open:
-            with contextlib.suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
-
-    def mend(self):
-        self._is_cut = False
-
-    def close(self):
-        self._listener.shutdown(socket.SHUT_RDWR)
-        self._listener.close()
-
-    def _accept(self):
-        with contextlib.suppress(OSError):
-            while connection := self._listener.accept()[0]:
-                self._open.append(connection)
-                threading.Thread(target=self._carry, args=[connection], daemon=True).start()
-
-    def _carry(self, connection):
-        with connection, contextlib.suppress(OSError):
-            if not self._is_cut:
-                relay(connection, self._to)

@@ -6,8 +6,9 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.rig import Cable, Visitor, served
+from tests.browser.rig import Visitor, served
 from tests.support.manifests import helm_release, manifest, secret
+from tests.support.network.relays import Cable
 from tests.support.observing import eventually
 
 API = "trimtab.dev/v1alpha1"

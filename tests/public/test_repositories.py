@@ -11,7 +11,7 @@ import pytest
 
 from tests.conftest import SHARED_CHARTS
 from tests.integration.planning.repository.gitops import built_by_flux, kustomization, named
-from tests.support.netns import ClosedNetwork
+from tests.support.network.netns import ClosedNetwork
 
 # By name: the folder of a cluster, and the folder that each generated artifact is copied from.
 PUBLIC = {

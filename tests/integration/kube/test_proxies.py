@@ -9,7 +9,8 @@ import sys
 import pytest
 
 from tests.integration.kube.oracle import TRIMTAB, kubeconfig, write
-from tests.support.netns import ClosedNetwork, relay
+from tests.support.network.netns import ClosedNetwork
+from tests.support.network.relays import relay
 from tests.support.sources.git import GitRepository, git_http
 from tests.support.sources.websites import Website
 from trimtab import programs

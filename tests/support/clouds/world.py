@@ -5,10 +5,8 @@ Every endpoint and credential that a library could look for is given explicitly.
 
 import contextlib
 import os
-import socket
 import ssl
 import sys
-import threading
 import time
 
 import urllib3
@@ -18,7 +16,8 @@ from tests.support.clouds import aws, azure, google
 from tests.support.clouds.certificates import issue, pem
 from tests.support.clouds.sigstore import Sigstore
 from tests.support.manifests import manifest
-from tests.support.netns import ClosedNetwork, relay, splice
+from tests.support.network.netns import ClosedNetwork
+from tests.support.network.relays import accepting, relay, splice
 from tests.support.sources.websites import LOOPBACK, Website, forward, private_pem
 from trimtab import programs
 from trimtab.sandbox.plane import ADMIN
@@ -141,21 +140,13 @@ class CloudWorld(contextlib.AbstractContextManager):
 
     def publish(self, port):
         """An address at which the test reaches a port of the inside."""
-        listener = self._stack.enter_context(socket.create_server((LOOPBACK, 0)))
-        self._stack.callback(listener.shutdown, socket.SHUT_RDWR)
 
         def join(caller):
-            with caller, self.network.socket() as inside, contextlib.suppress(OSError):
+            with self.network.socket() as inside:
                 inside.connect((LOOPBACK, port))
                 splice(caller, inside)
 
-        def accept():
-            with contextlib.suppress(OSError):
-                while True:
-                    threading.Thread(target=join, args=[listener.accept()[0]], daemon=True).start()
-
-        threading.Thread(target=accept, daemon=True).start()
-        return f"{LOOPBACK}:{listener.getsockname()[1]}"
+        return f"{LOOPBACK}:{self._stack.enter_context(accepting(join))}"
 
     def token_file(self, audience):
         """A projected token of the operator's account, as a cloud's webhook mounts one."""

@@ -5,16 +5,15 @@ program in there can reach, whatever it resolves.
 """
 
 import contextlib
-import select
 import socket
 import subprocess
 import sys
 import tempfile
-import threading
 from pathlib import Path
 
 import pytest
 
+from tests.support.network.relays import accepting, relay
 from trimtab.sandbox.process import LOOPBACK
 
 _UNSHARE = ["unshare", "--user", "--map-root-user", "--net", "--mount"]
@@ -73,33 +72,8 @@ class ClosedNetwork:
         listener = self._stack.enter_context(self.socket())
         listener.bind((LOOPBACK, port))
         listener.listen()
-        self._stack.callback(listener.shutdown, socket.SHUT_RDWR)
-
-        def answer(connection):
-            with connection, contextlib.suppress(OSError):
-                handle(connection)
-
-        def accept():
-            with contextlib.suppress(OSError):
-                while True:
-                    connection, _ = listener.accept()
-                    threading.Thread(target=answer, args=[connection], daemon=True).start()
-
-        threading.Thread(target=accept, daemon=True).start()
-        return listener.getsockname()[1]
+        return self._stack.enter_context(accepting(handle, listener))
 
     def admit(self, port):
         """Lets programs inside reach the test's own server, at the same port of loopback."""
         self.serve(lambda connection: relay(connection, port), port)
-
-
-def relay(connection, port):
-    """Joins a connection to a port of the test's loopback, until either side closes."""
-    with socket.create_connection((LOOPBACK, port)) as upstream:
-        splice(connection, upstream)
-
-
-def splice(one, another):
-    other = {one: another, another: one}
-    while data := (source := select.select(list(other), [], [])[0][0]).recv(1 << 16):
-        other[source].sendall(data)

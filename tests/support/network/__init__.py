@@ -1,0 +1,1 @@
+"""Networks and connections that a test controls."""
