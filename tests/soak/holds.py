@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
+from tests.soak.specs import HUB, NAMESPACE
 from tests.support.composites import API
 from tests.support.manifests import manifest
 
@@ -10,13 +11,14 @@ _PIN = "trimtab.dev/pin"
 
 
 class Holds:
-    """Make it before the operator starts, which then knows the freeze whatever its watches do."""
-
-    def __init__(self, cluster, namespace):
-        self._cluster, self._namespace = cluster, namespace
+    def __init__(self, sites):
+        self._sites, self._hub = sites, sites[HUB]
         # By name: what holds the object, and the last change that was asked for before that.
         self.held = {}
         self.breaches = set()
+
+    def put_gates(self):
+        """Before the operator starts, which then knows the freeze whatever its watches do."""
         self._put_gate("frozen", selector={"matchLabels": _FROZEN}, closed=True)
         self.pause()
 
@@ -32,7 +34,7 @@ class Holds:
     def pin(self, asked):
         """A release that has no deployed revision is frozen instead."""
         selector = f"owner=helm,name={asked.name},status=deployed"
-        if records := self._cluster.list("Secret", self._namespace, labels=selector):
+        if records := self._sites[asked.site].list("Secret", NAMESPACE, labels=selector):
             self._mark(asked, annotations={_PIN: records[0]["metadata"]["labels"]["version"]})
             self.held[asked.name] = "a pin", asked.change
         else:
@@ -51,7 +53,7 @@ class Holds:
                 self.breaches.add(f"{name} was changed in spite of {self.held[name][0]}")
 
     def _put_gate(self, name, **spec):
-        self._cluster.apply(manifest(API, "Gate", name, spec=spec), self._namespace)
+        self._hub.apply(manifest(API, "Gate", name, spec=spec), NAMESPACE)
 
     def _mark(self, asked, **metadata):
-        self._cluster.patch(asked.kind, self._namespace, asked.name, {"metadata": metadata})
+        self._hub.patch(asked.kind, NAMESPACE, asked.name, {"metadata": metadata})

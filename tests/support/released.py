@@ -47,11 +47,11 @@ class Checkout:
         assert result.returncode == 0, result.stderr
         return result.stdout
 
-    def start_operator(self, cluster, *flags, grace="1s"):
+    def start_operator(self, cluster, *flags, grace="1s", kubeconfig=None):
         """Like `cluster.start_operator`. A version that has no `--absence-grace` gets none."""
         if not (self._source / "trimtab" / "runtime" / "absence.py").exists():
             grace = None
-        return cluster.start_operator(*flags, env=self.env, grace=grace)
+        return cluster.start_operator(*flags, kubeconfig=kubeconfig, env=self.env, grace=grace)
 
 
 TODAY = Checkout("today", ROOT)

@@ -14,13 +14,17 @@ _KIND = "ValidatingWebhookConfiguration"
 
 
 @contextlib.contextmanager
-def admission_webhook(cluster, ns, folder, judge):
-    """`judge` is given each ConfigMap to be written, and returns None or a refusal's status."""
+def admission_webhook(cluster, ns, folder, judge, **fields):
+    """`judge` is given each ConfigMap to be written, and returns None or a refusal's status.
+
+    `fields` replace those of the webhook, which must still be asked about the ConfigMap `probe`.
+    """
 
     def answer(request):
+        site.requests.clear()
         review = json.loads(request.body)
         asked = review.pop("request")
-        is_probe = asked["name"] == "probe"
+        is_probe = asked.get("name") == "probe"
         refusal = {"message": "it is in force"} if is_probe else judge(asked["object"])
         review["response"] = {"uid": asked["uid"], "allowed": not refusal, "status": refusal}
         return 200, {"Content-Type": "application/json"}, json.dumps(review).encode()
@@ -45,6 +49,7 @@ def admission_webhook(cluster, ns, folder, judge):
             "clientConfig": {"url": site.url, "caBundle": authority},
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": ns}},
             "rules": [rule | {"operations": ["CREATE", "UPDATE"]}],
+            **fields,
         }
         cluster.apply(manifest("admissionregistration.k8s.io/v1", _KIND, ns, webhooks=[webhook]))
         try:

@@ -56,6 +56,12 @@ class AuditLog:
             self._read()
         return list(self._answered)
 
+    def take(self) -> Objects:
+        """The answers that are logged so far, which are then forgotten."""
+        self._read()
+        taken, self._answered = self._answered, []
+        return taken
+
     def _read(self) -> None:
         with self._path.open("rb") as log:
             log.seek(self._offset)

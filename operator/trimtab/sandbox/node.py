@@ -57,6 +57,14 @@ class Node:
         self._stopped.set()
         self._stack.close()
 
+    def forget(self) -> None:
+        """Meet every Pod anew, since a restore may have undone what was reported."""
+        with self._lock:
+            for tenant in self._tenants.values():
+                if tenant.timer:
+                    tenant.timer.cancel()
+            self._tenants.clear()
+
     def _register(self, port: int) -> None:
         labels = {"kubernetes.io/hostname": NAME, "kubernetes.io/os": "linux"}
         status = {

@@ -2,7 +2,10 @@
 
 import base64
 import contextlib
+import os
 import secrets
+import shutil
+import signal
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -91,6 +94,10 @@ class ControlPlane:
         """
         return self._audit_log.events(server_runs=self._api_server.running)
 
+    def take_audit_events(self) -> Objects:
+        """For a long run: the requests answered since the last call. None is kept or waited for."""
+        return self._audit_log.take()
+
     @property
     def api_server_pid(self) -> int:
         return self._api_server.pid
@@ -102,6 +109,27 @@ class ControlPlane:
         """Start the API server, at the same address and with the same data as before."""
         self._api_server = self._spawn("kube-apiserver", self._api_server_flags())
         self._api_server.wait_until(self._is_ready)
+
+    def take_snapshot(self) -> None:
+        """Copy etcd's data, in place of any earlier copy."""
+        shutil.rmtree(self.directory / "snapshot", ignore_errors=True)
+        os.kill(self._etcd.pid, signal.SIGSTOP)
+        try:
+            os.waitid(os.P_PID, self._etcd.pid, os.WSTOPPED)
+            shutil.copytree(self.directory / "etcd", self.directory / "snapshot")
+        finally:
+            os.kill(self._etcd.pid, signal.SIGCONT)
+
+    def restore_snapshot(self) -> None:
+        """Start all three programs anew on that copy. Resource versions go back with it."""
+        for process in (self._manager, self._api_server, self._etcd):
+            process.kill()
+        self._node.forget()
+        shutil.rmtree(self.directory / "etcd")
+        (self.directory / "snapshot").rename(self.directory / "etcd")
+        self._start_etcd()
+        self.start_api_server()
+        self._start_manager()
 
     def _start(self) -> None:
         self._start_storage()
@@ -120,24 +148,33 @@ class ControlPlane:
         self.client = SandboxClient(self.url, self.ca_file, self.tokens[ADMIN])
         self._stack.callback(self.client.close)
         self._write_credentials()
+        self._peer_url = f"http://{LOOPBACK}:{peer_port}"
+        self._start_etcd()
 
-        peer_url = f"http://{LOOPBACK}:{peer_port}"
-        self._spawn(
+    def _start_etcd(self) -> None:
+        self._etcd = self._spawn(
             "etcd",
             [
                 f"--data-dir={self.directory / 'etcd'}",
                 f"--listen-client-urls={self.etcd_url}",
                 f"--advertise-client-urls={self.etcd_url}",
-                f"--listen-peer-urls={peer_url}",
-                f"--initial-advertise-peer-urls={peer_url}",
-                f"--initial-cluster=default={peer_url}",
+                f"--listen-peer-urls={self._peer_url}",
+                f"--initial-advertise-peer-urls={self._peer_url}",
+                f"--initial-cluster=default={self._peer_url}",
                 "--unsafe-no-fsync",
             ],
         )
 
     def _start_controllers(self) -> None:
         self.kubeconfig = self.kubeconfig_for(ADMIN)
-        manager = self._spawn(
+        self._start_manager()
+        self._start_node()
+        self._manager.wait_until(
+            lambda: bool(self.client.find("ServiceAccount", "default", "default"))
+        )
+
+    def _start_manager(self) -> None:
+        self._manager = self._spawn(
             "kube-controller-manager",
             [
                 f"--kubeconfig={self.kubeconfig}",
@@ -152,11 +189,10 @@ class ControlPlane:
                 "--controllers=*,-node-lifecycle-controller,-persistentvolume-binder-controller",
             ],
         )
-        self._start_node()
-        manager.wait_until(lambda: bool(self.client.find("ServiceAccount", "default", "default")))
 
     def _start_node(self) -> None:
-        self._stack.enter_context(Node(self.client, self.ca_file, self.directory / "apiserver.key"))
+        key = self.directory / "apiserver.key"
+        self._node = self._stack.enter_context(Node(self.client, self.ca_file, key))
 
     def _write_credentials(self) -> None:
         self._signing_key.write_bytes(
