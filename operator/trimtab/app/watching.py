@@ -129,7 +129,6 @@ class KopfWatch:
                     self._distrusted.set()
 
     async def _run_kopf(self) -> None:
-        self._distrusted.clear()
         try:
             credential = await self._connection.sign_in.current()
             tls = self._runtime.kube.transport.tls(credential)

@@ -79,14 +79,12 @@ class Kube:
         await self.transport.close()
 
     async def get(self, ref: Ref, *, metadata_only: bool = False) -> Object | None:
-        headers = {"Accept": _METADATA.format("")} if metadata_only else {}
         try:
-            found = await self._call("GET", ref, headers=headers)
+            return await self._call("GET", ref, metadata_only=metadata_only)
         except ApiError as error:
             if error.status != 404:
                 raise
             return None
-        return _typed(found, ref)
 
     async def list(
         self, ref: Ref, *, labels: str = "", fields: str = "", metadata_only: bool = False
@@ -96,10 +94,20 @@ class Kube:
         return [obj async for obj in found]
 
     async def each(
-        self, ref: Ref, *, labels: str = "", fields: str = "", metadata_only: bool = False
+        self,
+        ref: Ref,
+        *,
+        labels: str = "",
+        fields: str = "",
+        metadata_only: bool = False,
+        stale: bool = False,
     ) -> AsyncIterator[Object]:
-        """``list``, holding one page at a time."""
-        query = {"limit": str(_PAGE), "labelSelector": labels, "fieldSelector": fields}
+        """``list``, holding one page at a time.
+
+        With ``stale``, the server answers from its cache, in one page, however far that lags.
+        """
+        query = {"resourceVersion": "0"} if stale else {"limit": str(_PAGE)}
+        query |= {"labelSelector": labels, "fieldSelector": fields}
         headers = {"Accept": _METADATA.format("List")} if metadata_only else {}
         while True:
             page = await self._call("GET", ref, query=query, headers=headers, collection=True)
@@ -117,10 +125,16 @@ class Kube:
         dry_run: bool = False,
         validation: Validation | None = None,
         warn: Warn | None = None,
+        metadata_only: bool = False,
     ) -> Object:
-        query = _write_query(manager, dry_run, validation)
         return await self._call(
-            "POST", Ref.of(obj), query=query, body=obj, warn=warn, collection=True
+            "POST",
+            Ref.of(obj),
+            query=_write_query(manager, dry_run, validation),
+            body=obj,
+            warn=warn,
+            collection=True,
+            metadata_only=metadata_only,
         )
 
     async def replace(
@@ -131,9 +145,12 @@ class Kube:
         dry_run: bool = False,
         validation: Validation | None = None,
         warn: Warn | None = None,
+        metadata_only: bool = False,
     ) -> Object:
         query = _write_query(manager, dry_run, validation)
-        return await self._call("PUT", Ref.of(obj), query=query, body=obj, warn=warn)
+        return await self._call(
+            "PUT", Ref.of(obj), query=query, body=obj, warn=warn, metadata_only=metadata_only
+        )
 
     async def apply(
         self, obj: Object, *, manager: str, dry_run: bool = False, warn: Warn | None = None
@@ -156,10 +173,12 @@ class Kube:
         dry_run: bool = False,
         validation: Validation | None = None,
         warn: Warn | None = None,
+        metadata_only: bool = False,
     ) -> Object:
         return await self._call(
             "PATCH",
             ref,
+            metadata_only=metadata_only,
             subresource=subresource,
             query=_write_query(manager, dry_run, validation),
             headers={"Content-Type": f"application/{type_}-patch+json"},
@@ -240,8 +259,11 @@ class Kube:
         headers: Mapping[str, str] | None = None,
         body: Any = None,
         warn: Warn | None = None,
+        metadata_only: bool = False,
     ) -> Object:
         resource = await self.discovery.resource(ref)
+        if metadata_only:
+            headers = {**(headers or {}), "Accept": _METADATA.format("")}
         # Without these checks the path is a collection's, and a DELETE on it removes everything.
         if not collection and not ref.name:
             raise Failure("Invalid", f"a {ref.kind} has no name", permanent=True)
@@ -264,7 +286,7 @@ class Kube:
                 raise UnknownKind(ref) from error
             raise
         result: Object = orjson.loads(content)
-        return result
+        return _typed(result, ref) if metadata_only else result
 
 
 def _typed(obj: Object, ref: Ref) -> Object:

@@ -45,6 +45,8 @@ class Watchable(Protocol):
 
 
 class Subscription:
+    __slots__ = ("notify", "poll", "polled", "ref", "stream")
+
     def __init__(self, ref: Ref, notify: Callable[[Change], None], poll: float) -> None:
         self.ref = ref
         self.notify = notify

@@ -42,14 +42,37 @@ class History:
         self._loaded: dict[int, Record] = {}
         # The metadata of each revision's Secret, as last seen.
         self._secrets: dict[int, Object] = {}
+        # False while only the newest revision is sure to be as the server has it.
+        self.is_exact = False
 
-    async def read(self) -> None:
+    async def read(self, expected: int = 0) -> None:
+        """An exact list can make the server read every Secret of the namespace.
+
+        So if the newest revision is ``expected``, the server's cache names the records. It is
+        believed once that revision, and the absence of the next, have been read by name.
+        """
+        self.is_exact = not (expected and await self._finds_newest(expected))
+        if self.is_exact:
+            await self._list(stale=False)
+
+    async def _finds_newest(self, version: int) -> bool:
+        await self._list(stale=True)
+        if self.last_version != version:
+            return False
+        listed = self._secrets[version]["metadata"]["resourceVersion"]
+        try:
+            if (await self.load(version)).resource_version != listed:
+                return False
+            return await self.kube.get(self.ref(version + 1), metadata_only=True) is None
+        except (ApiError, DamagedRecord):
+            # Whoever needs the record meets this again.
+            return False
+
+    async def _list(self, *, stale: bool) -> None:
+        scope, selector = Ref.to(SECRET, self.namespace), f"owner=helm,name={self.name}"
         with self._storing("list the records"):
-            secrets = await self.kube.list(
-                Ref.to(SECRET, self.namespace),
-                labels=f"owner=helm,name={self.name}",
-                metadata_only=True,
-            )
+            listed = self.kube.each(scope, labels=selector, metadata_only=True, stale=stale)
+            secrets = [secret async for secret in listed]
         found = {}
         for secret in secrets:
             version = labels(secret).get("version", "")
@@ -122,7 +145,8 @@ class History:
 
     async def create(self, record: Record, payload: str) -> None:
         with self._storing(f"create revision {record.version}"):
-            self._stored(record, await self.kube.create(self.as_secret(record, payload)))
+            secret = self.as_secret(record, payload)
+            self._stored(record, await self.kube.create(secret, metadata_only=True))
 
     async def check_writable(self) -> None:
         """Raise if the server refuses a record for any reason but its name or its namespace."""
@@ -140,12 +164,14 @@ class History:
         secret = self.as_secret(record, await pack(record), "modifiedAt")
         secret["metadata"]["resourceVersion"] = record.resource_version
         with self._storing(f"update revision {record.version}"):
-            self._stored(record, await self.kube.replace(secret))
+            self._stored(record, await self.kube.replace(secret, metadata_only=True))
 
     async def save_note(self, record: Record) -> None:
         metadata = {"resourceVersion": record.resource_version, "annotations": _noted(record)}
         with self._storing(f"update revision {record.version}"):
-            written = await self.kube.patch(self.ref(record.version), {"metadata": metadata})
+            written = await self.kube.patch(
+                self.ref(record.version), {"metadata": metadata}, metadata_only=True
+            )
         self._stored(record, written)
 
     async def drop(self, version: int) -> None:
@@ -167,9 +193,7 @@ class History:
         return Claim(self.identity).allowing(owners_of(secret))
 
     def _stored(self, record: Record, secret: Object) -> None:
-        self._secrets[record.version] = {
-            key: secret[key] for key in ("apiVersion", "kind", "metadata")
-        }
+        self._secrets[record.version] = secret
         record.resource_version = secret["metadata"]["resourceVersion"]
         self.statuses[record.version] = record.status
         self._loaded[record.version] = record

@@ -4,17 +4,19 @@ The record says how far it has come, and every stage may be repeated. So there i
 whether the operation has just begun, was interrupted, or is left from a process that died.
 """
 
+import asyncio
 import time
 from itertools import groupby
 
 from trimtab.api.kinds import CRD, NAMESPACE
 from trimtab.engine.delete import delete
+from trimtab.engine.fields.in_place import is_in_place
 from trimtab.engine.health import Judge
 from trimtab.engine.ordering import may_be_lifted, write_all
 from trimtab.engine.ownership import not_replaced
 from trimtab.engine.preflight import ApplyStep, changes_before
 from trimtab.engine.refusals import Immutable
-from trimtab.engine.wait import wait_gone, wait_ready, wait_served
+from trimtab.engine.wait import NotReady, wait_gone, wait_ready, wait_served
 from trimtab.errors import Failure
 from trimtab.kube.errors import ApiError
 from trimtab.kube.objects import Object, Ref, is_terminating
@@ -27,6 +29,8 @@ from trimtab.releases.release import MANAGER, Conduct, Release
 from trimtab.releases.removal import remove
 
 _SUBJECT = {"install": "Release", "upgrade": "Upgrade", "rollback": "Rollback"}
+# Seconds. A crash within them begins the timeout again.
+_SHORT_WAIT = 2.0
 
 
 async def begin(release: Release, prepared: Prepared) -> None:
@@ -147,19 +151,52 @@ class Operation:
                 note=note,
             )
             objects = applied
-            if conduct.wait:
-                await self._enter("wait")
         if note.stage != "post":
             if conduct.wait:
-                deadline = note.since + conduct.timeout
-                await wait_ready(
-                    self._kube, objects, conduct.judge.examine, deadline, release.sleep
-                )
+                await self._wait(objects)
             # Stored together with the first hook's start.
             note.stage, note.since = "post", time.time()
             if conduct.hooks:
                 forget_runs(self._record, f"post-{note.action}")
         await self._hooks("post").run()
+
+    async def _wait(self, objects: list[Object]) -> None:
+        """Most waits end at once, so the record says that one has begun only if it has to.
+
+        Until it does, whoever resumes applies the objects again.
+        """
+        note, release = self._note, self._release
+        unstored = note.stage != "wait"
+        if unstored:
+            note.stage, note.since = "wait", time.time()
+
+        async def store() -> None:
+            nonlocal unstored
+            if unstored:
+                unstored = False
+                await release.history.save_note(self._record)
+
+        async def sleep(until: asyncio.Event, seconds: float) -> None:
+            left = max(note.since + _SHORT_WAIT - time.time(), 0)
+            if unstored and left < seconds:
+                await release.sleep(until, left)
+                if until.is_set() and left:
+                    return
+                await store()
+                seconds -= left
+            await release.sleep(until, seconds)
+
+        # What has run may be deleted at any moment, and another apply would then run it again.
+        if any(obj["kind"] in ("Job", "Pod") for obj in objects):
+            await store()
+        deadline = note.since + self._conduct.timeout
+        try:
+            await wait_ready(self._kube, objects, self._conduct.judge.examine, deadline, sleep)
+        except NotReady:
+            raise
+        except Exception:
+            await store()
+            raise
 
     def _hooks(self, stage: str) -> Hooks:
         return Hooks(self._release, self._record, self._conduct, f"{stage}-{self._note.action}")
@@ -184,6 +221,8 @@ class Operation:
 
     async def _apply(self, step: ApplyStep) -> Object:
         live = step.live
+        if live and self._needs_no_write(step, live):
+            return live
         if live and is_terminating(live) and self._conduct.wait:
             await self._outlast(live)
             live = None
@@ -210,6 +249,10 @@ class Operation:
             "ObjectRecreated", f"{step.ref} was replaced, to change an immutable field"
         )
         return await self._applier.apply(step.wanted)
+
+    def _needs_no_write(self, step: ApplyStep, live: Object) -> bool:
+        untouched = self._record.server_side and not step.changes and not is_terminating(live)
+        return untouched and is_in_place(live, step.wanted, MANAGER)
 
     async def _outlast(self, live: Object) -> None:
         await wait_gone(

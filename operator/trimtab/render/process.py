@@ -39,6 +39,8 @@ _ENVIRONMENT = {
     # These processes are too short-lived to gain from collecting garbage or from more threads.
     "GOGC": "off",
     "GOMAXPROCS": "1",
+    # Nobody reads the samples that Go takes of their allocations.
+    "GODEBUG": "memprofilerate=0",
     # A home that cannot exist means no plugins, no repositories and no discovery cache to write.
     "HOME": "/proc/none",
     # Helm links in kubectl, which unpacks the catalogue of its help texts at every start: a

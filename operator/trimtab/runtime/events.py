@@ -65,8 +65,12 @@ class Recorder:
         *,
         warning: bool = False,
         metadata: Mapping[str, str] | None = None,
+        store: bool = True,
     ) -> None:
-        """Also logs it: this is the one line for the thing that happened."""
+        """Also logs it: this is the one line for the thing that happened.
+
+        Without ``store``, only the log and the sinks get it.
+        """
         involved = {"apiVersion": obj["apiVersion"], "kind": obj["kind"]} | {
             key: obj["metadata"][key]
             for key in ("namespace", "name", "uid", "resourceVersion")
@@ -79,7 +83,7 @@ class Recorder:
         context = {"object": ref, "reason": reason, "revision": (metadata or {}).get("revision")}
         log.log(logging.WARNING if warning else logging.INFO, "%s", event.message, extra=context)
         lane = self._lanes[hash(ref) % _SENDERS]
-        if not lane.full():
+        if store and not lane.full():
             lane.put_nowait(event)
         for sink in self.sinks:
             sink(event)
@@ -105,7 +109,7 @@ class Recorder:
                     raise
                 ref, count = None, 0
         if ref is None:
-            ref = Ref.of(await self._kube.create(self._body(event)))
+            ref = Ref.of(await self._kube.create(self._body(event), metadata_only=True))
         self._said[key] = ref, count + 1
         if len(self._said) > _REMEMBERED:
             del self._said[next(iter(self._said))]

@@ -10,7 +10,7 @@ from trimtab.controllers.helmrelease.act.deletion import finalize
 from trimtab.controllers.helmrelease.act.guard import Guard
 from trimtab.controllers.helmrelease.act.undoing import RollbackHeld
 from trimtab.controllers.helmrelease.by_hand import follow_records
-from trimtab.controllers.helmrelease.decide.decision import WRITING, decide
+from trimtab.controllers.helmrelease.decide.decision import NEEDING_ALL_RECORDS, WRITING, decide
 from trimtab.controllers.helmrelease.decide.facts import Facts, blocking
 from trimtab.controllers.helmrelease.decide.steps import Next
 from trimtab.controllers.helmrelease.observe.absences import Vanished
@@ -83,7 +83,7 @@ async def _steps(services: Services, turn: Turn, report: Reporter) -> Outcome:
             return holds.held(turn, report, hold, facts)
         return endings.ended(Next.BLOCKED, report, settings, inputs, facts, None)
 
-    release = await open_release(world, settings, report.fields)
+    release = await open_release(world, settings, report.fields, exact=False)
     release = replace(release, warn=report.warn, redact=report.redact)
     await restore_if_lost(turn, report, release)
     if inputs.wanted:
@@ -99,6 +99,9 @@ async def _steps(services: Services, turn: Turn, report: Reporter) -> Outcome:
         facts = gather(settings, report.fields, release, latest, inputs, vanished)
         facts = await guard.consult(facts, latest, actions.preview())
         decision = decide(facts, datetime.now(UTC), done)
+        if decision.step in NEEDING_ALL_RECORDS and not release.history.is_exact:
+            await release.history.read()
+            continue
         report.decided(settings, inputs, facts, decision)
         if decision.step is Next.HOLD or decision.step in endings.ENDINGS:
             follow_records(turn, release, partial(services.alert_by_hand, turn.ref))

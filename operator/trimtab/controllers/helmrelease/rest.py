@@ -1,5 +1,6 @@
 """A release at rest. Its interval costs no request while watches vouch for all that it read."""
 
+import random
 import time
 from functools import partial
 
@@ -11,8 +12,9 @@ from trimtab.releases.record import Record
 from trimtab.releases.release import Release
 from trimtab.runtime.turn import Turn
 
-# How long the watches are believed without a full pass.
-_TRUSTED_FOR = 600.0
+# How long the watches are believed without a full pass: so many intervals, within these bounds.
+_TRUSTED_INTERVALS = 6
+_LEAST_TRUST, _MOST_TRUST = 600.0, 3600.0
 
 
 class Rest:
@@ -39,9 +41,11 @@ class Rest:
         It is somebody's `helm upgrade` or `helm rollback`, which should be allowed to finish.
         """
         self.interval = interval
-        if interval >= _TRUSTED_FOR:
+        if interval >= _MOST_TRUST:
             return
-        self._until = time.monotonic() + _TRUSTED_FOR
+        trust = min(max(_TRUSTED_INTERVALS * interval, _LEAST_TRUST), _MOST_TRUST)
+        # Releases that began to rest together, as after a restart, must not all end it together.
+        self._until = time.monotonic() + trust * random.uniform(0.5, 1)
         self._seen = int(latest.resource_version)
         watches = release.kube.watches
         for version in (latest.version, latest.version + 1):

@@ -9,14 +9,16 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
+from trimtab.api.kinds import HELM_CHART
 from trimtab.api.source_kinds import ServedSource
 from trimtab.artifacts.fetchers import Fetchers
 from trimtab.artifacts.store import Store
 from trimtab.compat.times import timestamp
 from trimtab.controllers.sources.attempt import Fetched, PassAttempt, Pending
 from trimtab.controllers.sources.kind_modules import KindModule
+from trimtab.engine.ownership import ORIGIN_NAME
 from trimtab.errors import Failure
-from trimtab.kube.objects import Object, is_terminating
+from trimtab.kube.objects import Object, Ref, is_terminating, labels
 from trimtab.readers.source import is_static
 from trimtab.runtime.finalizers import FLUX_FINALIZER, add_finalizer, remove_finalizer
 from trimtab.runtime.outcomes import Done, Outcome, Retry, Stalled, Wait
@@ -139,7 +141,11 @@ class Lifecycle:
         await status.commit()
         if changed or recovered:
             reason = "NewArtifact" if changed and fetched.reason == "Succeeded" else fetched.reason
-            turn.runtime.events.record(turn.obj, reason, fetched.message, metadata=content)
+            # The Event of the install names the chart too, a moment later.
+            overtaken = not (old or recovered) and _is_of_a_release(turn.obj)
+            turn.runtime.events.record(
+                turn.obj, reason, fetched.message, metadata=content, store=not overtaken
+            )
         for reason, message in fetched.warnings:
             turn.runtime.events.record(turn.obj, reason, message, warning=True)
 
@@ -204,6 +210,11 @@ async def _watched(turn: Turn, status: Status, fetch: Coroutine[Any, Any, Fetche
     finally:
         task.cancel()
         await asyncio.gather(task, return_exceptions=True)
+
+
+def _is_of_a_release(source: Object) -> bool:
+    """Whether it is the HelmChart that a HelmRelease has made for its `spec.chart`."""
+    return Ref.of(source).is_a(HELM_CHART) and ORIGIN_NAME in labels(source)
 
 
 def _owner(turn: Turn) -> str:

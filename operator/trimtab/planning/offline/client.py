@@ -56,9 +56,7 @@ class StandIn(Kube):
             return await super().get(ref)
         return live
 
-    async def each(
-        self, ref: Ref, *, labels: str = "", fields: str = "", metadata_only: bool = False
-    ) -> AsyncIterator[Object]:
+    async def each(self, ref: Ref, *, labels: str = "", **_: Any) -> AsyncIterator[Object]:
         for obj in _matching(self.stored.within(ref), labels):
             yield obj
 

@@ -13,6 +13,8 @@ _RELEASING = {Next.INSTALL, Next.UPGRADE}
 _REMEDIATING = {Next.ROLL_BACK, Next.UNINSTALL}
 # These write to the release, and so need it to be this HelmRelease's.
 WRITING = _RELEASING | _REMEDIATING | {Next.UNLOCK, Next.TEST}
+# These begin, take over or end a release, and so rest on an exact list of its records.
+NEEDING_ALL_RECORDS = {Next.INSTALL, Next.ADOPT, Next.UNINSTALL, Next.RELOCATE}
 
 
 @dataclass(frozen=True)

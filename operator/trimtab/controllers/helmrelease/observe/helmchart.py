@@ -21,6 +21,7 @@ from trimtab.errors import Failure
 from trimtab.kube.objects import Object, Ref, annotations, is_terminating, labels
 from trimtab.readers.helmrelease import chart_source
 from trimtab.releases.release import MANAGER
+from trimtab.runtime.finalizers import FLUX_FINALIZER, has_finalizer
 from trimtab.runtime.turn import Turn
 
 # A chart that is there sooner is never reported as awaited, which saves most installs a write.
@@ -88,7 +89,7 @@ async def current_source(turn: Turn, settings: Settings, status: Object) -> Obje
     new_spec = turn.obj["metadata"]["generation"] != status.get("lastAttemptedGeneration")
     trusted = applied.metadata == wanted["metadata"] or (applied.metadata is None and not new_spec)
     if not (live and trusted and _matches(live, wanted)):
-        before, live = live, await _apply(turn, wanted)
+        before, live = live, await _apply(turn, _with_finalizer(turn, wanted, live))
         # An apply that changes nothing may be repeated by every pass, and so earns no quiet.
         if before is None or before["metadata"]["generation"] != live["metadata"]["generation"]:
             applied.quiet_until = 0 if replaced else time.monotonic() + _MOMENT
@@ -124,6 +125,16 @@ async def _remove(turn: Turn, ref: Ref) -> None:
         owner = Owner(OwnerKind.HELM_RELEASE, f"{turn.ref.namespace}/{turn.ref.name}")
         # Any other marks came from `spec.chart.metadata`.
         await delete(turn.kube, live, Claim(owner, despite_keep=True).allowing(owners_of(live)))
+
+
+def _with_finalizer(turn: Turn, wanted: Object, live: Object | None) -> Object:
+    """That spares the chart's controller a write, if it is ours and so sure to remove it again."""
+    ours = any(
+        each.cache is turn.runtime.cache_of(Ref.of(wanted)) for each in turn.runtime.controllers
+    )
+    if has_finalizer(live, FLUX_FINALIZER) if live else ours:
+        return wanted | {"metadata": wanted["metadata"] | {"finalizers": [FLUX_FINALIZER]}}
+    return wanted
 
 
 async def _apply(turn: Turn, wanted: Object) -> Object:

@@ -15,21 +15,27 @@ from trimtab.releases.record import Record
 from trimtab.releases.release import Release
 
 
-async def open_release(world: World, settings: Settings, status: Object) -> Release:
-    """The release that the status speaks of, or else the spec, with its history read."""
+async def open_release(
+    world: World, settings: Settings, status: Object, *, exact: bool = True
+) -> Release:
+    """The release that the status speaks of, or else the spec, with its history read.
+
+    Without ``exact``, a release that is deployed as the status says is read more cheaply.
+    """
     name, namespace = settings.release_name, settings.target_namespace
-    storage = settings.storage_namespace
+    storage, expected = settings.storage_namespace, 0
     if status.get("history") and status.get("storageNamespace"):
-        name, namespace = status["history"][0]["name"], status["history"][0]["namespace"]
-        storage = status["storageNamespace"]
+        entry = status["history"][0]
+        name, namespace, storage = entry["name"], entry["namespace"], status["storageNamespace"]
+        expected = entry["version"] if entry["status"] == "deployed" and not exact else 0
     kube = await connect(world, settings)
     history = History(kube, storage, name)
     if settings.spec.kube_config:
         # A cluster that does not answer must not keep a worker from the others.
         async with world.parked():
-            await history.read()
+            await history.read(expected)
     else:
-        await history.read()
+        await history.read(expected)
     return Release(
         kube=kube,
         namespace=namespace,
