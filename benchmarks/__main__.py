@@ -1,6 +1,7 @@
 """Run benchmarks by name, and print each figure as it comes."""
 
 import argparse
+import compileall
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ import psutil
 
 from benchmarks import (
     composites,
+    floor,
     gates,
     latency,
     neighbours,
@@ -19,9 +21,9 @@ from benchmarks import (
     ui,
     volume,
 )
-from benchmarks.comparison import compare, number
-from benchmarks.systems import TRIMTAB, System, flux_systems
-from tests.support.released import RELEASES, MissingCommit, checkout
+from benchmarks.comparison import compare, medians, number
+from benchmarks.systems import TRIMTAB, System, best_flux
+from tests.support.released import RELEASES, TODAY, MissingCommit, checkout
 
 USUAL = (
     volume.throughput,
@@ -38,6 +40,7 @@ USUAL = (
 )
 ON_REQUEST = (
     volume.scale,
+    floor.floor,
     composites.blueprints,
     volume.churn,
     volume.flux_settings,
@@ -54,7 +57,7 @@ class Options:
     releases: int
     churn_minutes: float
     charts: Path
-    # Trimtab, then Flux as its own benchmark tunes it, then Flux at its best.
+    # Trimtab and, if its programs were given, Flux at its best.
     systems: tuple[System, ...]
     # Whether the helm command is measured too.
     with_helm: bool
@@ -80,9 +83,7 @@ def main():
         metavar="COMMIT",
         help=f"run that commit too, such as {RELEASES[-1]}, and print today's figures as ratios",
     )
-    parser.add_argument(
-        "--rounds", type=int, default=1, help="with --against, take the median of so many runs"
-    )
+    parser.add_argument("--rounds", type=int, default=1, help="take the median of so many runs")
     parser.add_argument("--churn-minutes", type=float, default=60)
     parser.add_argument(
         "--charts",
@@ -99,8 +100,8 @@ def main():
         arguments.releases = 30 if arguments.small else 100
     if arguments.releases < 10:
         parser.error("--releases must be at least 10")
-    if arguments.rounds < 1 or (arguments.rounds > 1 and not arguments.against):
-        parser.error("--rounds must be at least 1, and needs --against")
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
     if arguments.against and arguments.flux_bin:
         parser.error("--against compares two versions of Trimtab, and takes no --flux-bin")
     if arguments.flux_local and not os.access(arguments.flux_local, os.X_OK):
@@ -114,7 +115,7 @@ def main():
         for program in ("helm-controller", "source-controller"):
             if not os.access(folder / program, os.X_OK):
                 parser.error(f"{folder} holds no program named {program}")
-        systems += flux_systems(folder)
+        systems.append(best_flux(folder))
     options = Options(
         arguments.releases,
         arguments.churn_minutes,
@@ -125,13 +126,15 @@ def main():
         flux_local=arguments.flux_local,
     )
 
+    # Otherwise the first start would pay for compiling. An earlier commit comes with its bytecode.
+    compileall.compile_dir(TODAY.root / "operator", quiet=1)
     memory = psutil.virtual_memory().total / 2**30
     print(f"{os.cpu_count()} cores, {memory:.0f} GiB, load {os.getloadavg()[0]:.1f} at the start")
     for benchmark in [BENCHMARKS[name] for name in arguments.names] or USUAL:
         if earlier:
             print(*compare(benchmark, options, earlier, arguments.rounds), sep="\n", flush=True)
             continue
-        for what, system, figures in benchmark(options):
+        for what, system, figures in medians(benchmark, options, arguments.rounds):
             shown = ", ".join(f"{name} {number(value)}" for name, value in figures.items())
             print(f"{what:40} {system:30} {shown}", flush=True)
 

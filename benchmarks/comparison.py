@@ -1,6 +1,5 @@
-"""One benchmark on an earlier commit and on today's code, with the ratio of each figure."""
+"""Several runs of one benchmark: their medians, or an earlier commit beside today's code."""
 
-import compileall
 import statistics
 from collections import defaultdict
 
@@ -8,10 +7,18 @@ from benchmarks.rig import VERSION
 from tests.support.released import TODAY
 
 
+def medians(benchmark, options, rounds):
+    """The benchmark's rows. A ratio is the median of those that each run gave."""
+    if rounds == 1:
+        yield from benchmark(options)
+        return
+    for rows in zip(*(list(benchmark(options)) for _ in range(rounds)), strict=True):
+        what, system, names = rows[0]
+        yield what, system, {n: statistics.median(row[2][n] for row in rows) for n in names}
+
+
 def compare(benchmark, options, earlier, rounds):
     """Lines of a table. Every figure is a cost, so a ratio below 1 is a gain."""
-    # The earlier commit comes with its bytecode, so today's code must have its own.
-    compileall.compile_dir(TODAY.root / "operator", quiet=1)
     samples = defaultdict(lambda: {earlier: [], TODAY: []})
     for count in range(rounds):
         # They take turns to go first, in case the machine is getting faster or slower.

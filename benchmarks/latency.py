@@ -11,7 +11,7 @@ from tests.support.cluster import has_condition
 def slow_pods(options):
     """Releases whose Pods take ten seconds to be ready."""
     count = min(options.releases, 200)
-    for system in options.systems[:2]:
+    for system in options.systems:
         with rig(system) as bench:
             bench.serve(options.chart("podinfo"))
             seconds = bench.converge(podinfo(bench, "slow", count, pods_that(after=10)))
@@ -20,7 +20,7 @@ def slow_pods(options):
 
 def chain(options):
     """Ten releases, each depending on the one before."""
-    for system in options.systems[:2]:
+    for system in options.systems:
         with rig(system) as bench:
             bench.serve(options.chart("podinfo"))
             links = podinfo(bench, "link", 10)
@@ -52,7 +52,7 @@ def stuck(options):
 def large(options):
     """kube-prometheus-stack. Nothing answers its webhooks here, so they may fail."""
     lenient = {"prometheusOperator": {"admissionWebhooks": {"failurePolicy": "Ignore"}}}
-    for system in options.systems[:2]:
+    for system in options.systems:
         with rig(system) as bench:
             bench.serve(options.chart("kube-prometheus-stack"))
             for action, values in (("install", {}), ("upgrade", {"commonLabels": {"tier": "two"}})):

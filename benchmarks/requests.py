@@ -11,6 +11,8 @@ from benchmarks.volume import helm
 from tests.support.manifests import secret
 from trimtab.sandbox.plane import OPERATOR
 
+_READS = ("get", "list", "watch")
+_PODINFOS = ("services", "deployments")
 _INTERVAL = 3
 _INTERVALS_AT_REST = 3
 
@@ -23,11 +25,13 @@ def requests(options):
             for index in range(count):
                 helm(bench, options, "install", "default", f"many-{index}")
         yield "requests per install", "helm --wait", figures
-    for system in options.systems[:2]:
+    for system in options.systems:
         with rig(system, audit=True) as bench:
             bench.serve(options.chart("podinfo"))
             with _counted(bench, count) as figures:
                 bench.converge(podinfo(bench, "many", count))
+                # Events follow the status.
+                time.sleep(2)
             yield "requests per install", system.name, figures
             if system is TRIMTAB:
                 yield from _beyond_an_install(bench, count)
@@ -70,7 +74,10 @@ def _counted(bench, count):
     yield figures
     events = bench.cluster.plane.audit_events()[before:]
     ours = {e["auditID"]: e for e in events if e["user"]["username"] == OPERATOR}.values()
-    reads = sum(event["verb"] in ("get", "list", "watch") for event in ours)
+    reads = sum(event["verb"] in _READS for event in ours)
     dry = sum("dryRun=All" in event["requestURI"] for event in ours)
-    counts = {"reads": reads, "dry runs": dry, "writes": len(ours) - reads - dry, "all": len(ours)}
+    writes = [e for e in ours if e["verb"] not in _READS and "dryRun=All" not in e["requestURI"]]
+    own = sum(event["objectRef"]["resource"] in _PODINFOS for event in writes)
+    counts = {"reads": reads, "dry runs": dry, "writes": len(writes), "all": len(ours)}
+    counts["not the chart's"] = len(writes) - own
     figures |= {key: n / count for key, n in counts.items()}

@@ -2,7 +2,9 @@
 
 import contextlib
 import contextvars
+import itertools
 import time
+import urllib.request
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -12,6 +14,7 @@ from tests.support.cluster import has_condition, start_cluster
 from tests.support.flux import run_flux
 from tests.support.manifests import helm_release, helm_repository, manifest
 from tests.support.released import TODAY
+from trimtab.metrics import Durations
 from trimtab.sandbox.charts import ChartRepository
 from trimtab.sandbox.plane import OPERATOR
 
@@ -91,9 +94,12 @@ class Rig:
 
     def metric(self, name, /, **labels):
         """The sum of the operator's samples of that name whose labels are among those given."""
-        lines = (
-            line for line in self.cluster.operator.metrics().splitlines() if line.startswith(name)
-        )
+        # The series of single objects come last, and would cost the operator more than its work.
+        url = f"{self.cluster.operator.metrics_url}/metrics"
+        with urllib.request.urlopen(url, timeout=60) as page:
+            decoded = (line.decode().rstrip() for line in page)
+            own = itertools.takewhile(lambda line: Durations.NAME not in line, decoded)
+            lines = [line for line in own if line.startswith(name)]
         return sum(
             sample.value
             for family in text_string_to_metric_families("\n".join(lines) + "\n")

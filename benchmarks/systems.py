@@ -16,14 +16,14 @@ TRIMTAB = System("Trimtab")
 _CACHED = "--feature-gates=CacheSecretsAndConfigMaps=true"
 
 
-def flux_systems(folder):
-    """Flux as its own benchmark tunes it, and as the best of `flux_candidates`."""
-    published = System("Flux, published", folder, ("--concurrent=10",))
-    return [published, _tuned(folder, 100, cached=True)]
+def best_flux(folder):
+    """The fastest of `flux_candidates`."""
+    return _tuned(folder, 100, cached=True)
 
 
 def flux_candidates(folder):
     return [
+        System("Flux, as in its own benchmark", folder, ("--concurrent=10",)),
         *(_tuned(folder, workers) for workers in (25, 50, 100)),
         _tuned(folder, 100, cached=True),
     ]
@@ -32,6 +32,8 @@ def flux_candidates(folder):
 def _tuned(folder, workers, *, cached=False):
     # Unless the server has told it not to, its client holds it to 50 requests a second.
     flags = (f"--concurrent={workers}", "--kube-api-qps=1000", "--kube-api-burst=2000")
+    # It looks at a dependency only this often, and by default every 30 s.
+    flags += ("--requeue-dependency=1s",)
     name = f"Flux, {workers} workers"
     if cached:
         return System(f"{name}, cached", folder, (*flags, _CACHED))

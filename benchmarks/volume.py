@@ -3,10 +3,11 @@
 import json
 import resource
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from benchmarks.meter import child_seconds, resident_mib
+from benchmarks.meter import child_seconds, cpu_seconds, resident_mib
 from benchmarks.podinfo import IDLE, podinfo
 from benchmarks.rig import rig
 from benchmarks.systems import TRIMTAB, flux_candidates
@@ -14,26 +15,35 @@ from tests.support.cluster import has_condition
 from trimtab.sandbox.programs import run
 
 _HELM_SAMPLE = 40
+_INTERVAL = 600
 _ACTIONS = {"install": IDLE, "upgrade": {**IDLE, "logLevel": "debug"}}
 
 
 def throughput(options):
     """Install, then upgrade, many releases. Then Trimtab rests, and is restarted."""
     count = options.releases
-    helm_cpu = (yield from _helm_command(options)) if options.with_helm else None
+    helms = (yield from _helm_command(options)) if options.with_helm else None
+    seconds = Counter()
     for system in options.systems:
         with rig(system) as bench:
             bench.serve(options.chart("podinfo"))
             for action, meter in _install_and_upgrade(bench, count):
                 figures = meter.cost(count)
-                if helm_cpu:
-                    figures["of helm's CPU"] = meter.cpu / count / helm_cpu[action]
+                seconds[system] += meter.wall
+                if helms:
+                    for name in ("CPU", "API server"):
+                        cost = f"{name} ms each"
+                        figures[f"of helm's {name}"] = figures[cost] / helms[action][cost]
                 yield f"{action} {count}", system.name, figures
             downloads = sum(n for name, n in bench.charts.requests.items() if name.endswith(".tgz"))
             yield f"one chart for {count}", system.name, {"downloads": downloads}
             if system is TRIMTAB:
                 yield from _at_rest(bench, count, 15 if options.small else 45)
                 yield from _restart(bench, count)
+                yield from _edit_after_restart(bench, count)
+    for flux in options.systems[1:]:
+        share = {"of Flux's time": seconds[TRIMTAB] / seconds[flux]}
+        yield f"install and upgrade {count}", TRIMTAB.name, share
 
 
 def _install_and_upgrade(bench, count):
@@ -56,7 +66,7 @@ def flux_settings(options):
 
 
 def _helm_command(options):
-    """Returns the CPU seconds of each action, one at a time."""
+    """Returns the figures of each action, one at a time."""
     each = {}
     with rig(None) as bench:
         # The last is there because any process takes more CPU time on a busy machine.
@@ -67,12 +77,12 @@ def _helm_command(options):
                 before = _reaped_seconds()
                 list(pool.map(one, (f"many-{index}" for index in range(_HELM_SAMPLE))))
                 cpu = (_reaped_seconds() - before) / _HELM_SAMPLE
-            each.setdefault(action, cpu)
             figures = {
                 "wall s": meter.wall,
                 "CPU ms each": 1000 * cpu,
                 "API server ms each": 1000 * meter.server_cpu / _HELM_SAMPLE,
             }
+            each.setdefault(action, figures)
             yield f"{action} {_HELM_SAMPLE}, {at_once} at a time", "helm --wait", figures
     return each
 
@@ -93,19 +103,27 @@ def _at_rest(bench, count, seconds):
     bench.converge(releases)
     # One whole interval, so that each release has had its first pass by the timer.
     time.sleep(16)
+    yield f"{count} at rest, interval 15 s", TRIMTAB.name, _resting(bench, seconds)
+    yield "one edit among them", TRIMTAB.name, {"starts after s": _edit(bench, releases[-1])}
+
+
+def _resting(bench, seconds):
     bench.settle()
     (pid,) = bench.pids
-    writes, children = bench.writes(), child_seconds(pid)
+    writes, children, before = bench.writes(), child_seconds(pid), _passes(bench)
     with bench.meter() as meter:
         time.sleep(seconds)
-    figures = {
+    return {
         "% of a core": 100 * meter.cpu / meter.wall,
+        "passes a second": (_passes(bench) - before) / meter.wall,
         "writes": round(bench.writes() - writes),
         "child CPU s": round(abs(child_seconds(pid) - children), 2),
         "MiB": resident_mib(bench.pids),
     }
-    yield f"{count} at rest, interval 15 s", TRIMTAB.name, figures
-    yield "one edit among them", TRIMTAB.name, {"starts after s": _edit(bench, releases[-1])}
+
+
+def _passes(bench):
+    return bench.metric("controller_runtime_reconcile_total", controller=("helmrelease",))
 
 
 def _edit(bench, release):
@@ -126,19 +144,24 @@ def _restart(bench, count):
     began = time.monotonic()
     operator.start()
     ready = time.monotonic() - began
-    while bench.metric("controller_runtime_reconcile_total", controller=("helmrelease",)) < count:
-        time.sleep(1)
-    checked = time.monotonic() - began
+    while _passes(bench) < count:
+        time.sleep(0.25)
+    checked, cpu = time.monotonic() - began, cpu_seconds(operator.process.pid)
     bench.settle()
     figures = {
         "ready s": ready,
         "all checked s": checked,
+        "CPU s": cpu,
+        "MiB": resident_mib([operator.process.pid]),
         "renders": round(bench.metric("trimtab_render_duration_seconds_count")),
         "writes": round(bench.writes()),
     }
     yield f"restart with {count}", TRIMTAB.name, figures
 
-    # Only now are they all in the queue at once, each for a pass that makes requests.
+
+def _edit_after_restart(bench, count):
+    """Only then are they all in the queue at once, each for a pass that makes requests."""
+    operator = bench.cluster.operator
     operator.terminate()
     operator.start()
     last = max(podinfo(bench, "many", count, interval="15s")[:-1], key=_place)
@@ -152,16 +175,20 @@ def _place(release):
 
 
 def scale(options):
-    """Whether a release costs more when there are more of them."""
+    """Whether a release costs more among ten times as many, at an interval of ten minutes."""
     with rig() as bench:
         bench.serve(options.chart("podinfo"))
-        total = 0
-        for size in (options.releases // 10, options.releases, options.releases * 5):
-            releases = podinfo(bench, f"to{size}", size - total)
+        total, began = 0, time.monotonic()
+        for size in (options.releases // 10, options.releases, options.releases * 10):
+            releases = podinfo(bench, f"to{size}", size - total, interval=f"{_INTERVAL}s")
             with bench.meter() as meter:
                 bench.converge(releases)
             yield f"install from {total} to {size}", TRIMTAB.name, meter.cost(size - total)
             total = size
+        # From then on, releases come to the end of their intervals as fast as they were installed.
+        time.sleep(max(began + _INTERVAL - time.monotonic(), 0))
+        yield f"{total} at rest", TRIMTAB.name, _resting(bench, _INTERVAL / 4)
+        yield from _restart(bench, total)
 
 
 def churn(options):

@@ -42,9 +42,11 @@ def metrics_app(runtime: Runtime) -> web.Application:
         response.enable_compression()
         await response.prepare(request)
         pieces = page(runtime)
-        while batch := "".join(itertools.islice(pieces, _PIECES_AT_ONCE)):
-            await response.write(batch.encode())
-            await asyncio.sleep(0)
+        # A scraper that has timed out hangs up, which is no error of ours.
+        with contextlib.suppress(ConnectionError):
+            while batch := "".join(itertools.islice(pieces, _PIECES_AT_ONCE)):
+                await response.write(batch.encode())
+                await asyncio.sleep(0)
         return response
 
     app = web.Application()

@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import re
 import socket
+import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -319,6 +320,7 @@ def command(log_level: str, log_encoding: str, health_addr: Address, **flags: An
     import asyncio
     import logging
 
+    _import_kopf_alone()
     from trimtab.app import logs, process
 
     settings = _settings(flags)
@@ -330,6 +332,17 @@ def command(log_level: str, log_encoding: str, health_addr: Address, **flags: An
     except Exception:
         logging.getLogger(__name__).exception("The operator failed")
         raise SystemExit(1) from None
+
+
+def _import_kopf_alone() -> None:
+    """Kopf imports kubernetes-asyncio if it can. That is a third of the start, and unused here."""
+    hidden = {"kubernetes_asyncio"} - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        import kopf  # noqa: F401
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 def _settings(flags: dict[str, Any]) -> ProcessSettings:

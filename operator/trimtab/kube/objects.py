@@ -4,6 +4,7 @@ The version is no part of an identity: if it were, an API bump would prune the l
 """
 
 import base64
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,7 +26,7 @@ class Ref:
 
     @classmethod
     def parse(cls, api_version: str, kind: str, namespace: str = "", name: str = "") -> "Ref":
-        group, _, version = api_version.rpartition("/")
+        group, version = _split(api_version)
         return cls(group, kind, namespace, name, version)
 
     @classmethod
@@ -47,6 +48,13 @@ class Ref:
 
     def __str__(self) -> str:
         return "/".join(part for part in (self.kind, self.namespace, self.name) if part)
+
+
+@functools.lru_cache(maxsize=512)
+def _split(api_version: str) -> tuple[str, str]:
+    """Cached so that many thousands of references share these strings."""
+    group, _, version = api_version.rpartition("/")
+    return group, version
 
 
 def labels(obj: Mapping[str, Any]) -> Mapping[str, str]:

@@ -97,18 +97,18 @@ class _Stream:
         self._watches = watches
         self._kube = watches._kube
         self._scope = scope
-        self._subscribers: dict[tuple[str, str], set[Subscription]] = {}
+        self._subscribers: dict[tuple[str, str], list[Subscription]] = {}
         with tenants.working_for(tenants.OPERATOR):
             self.task = asyncio.create_task(self._run(), name=f"watch {scope}")
 
     def add(self, subscription: Subscription) -> None:
         key = subscription.ref.namespace, subscription.ref.name
-        self._subscribers.setdefault(key, set()).add(subscription)
+        self._subscribers.setdefault(key, []).append(subscription)
         subscription.stream = self
 
     def remove(self, subscription: Subscription) -> None:
         key = subscription.ref.namespace, subscription.ref.name
-        self._subscribers[key].discard(subscription)
+        self._subscribers[key].remove(subscription)
         if not self._subscribers[key]:
             del self._subscribers[key]
         subscription.stream = None

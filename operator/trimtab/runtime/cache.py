@@ -4,7 +4,9 @@ An entry never goes back in time, and a late event for an old UID never evicts i
 Entries are shared: read them, and copy before changing.
 """
 
+import functools
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from trimtab.api.kinds import Kind
 from trimtab.kube.objects import Object, Ref
@@ -14,6 +16,7 @@ from trimtab.readers.flux import FLUX_ENTRY, is_run_by_flux
 Listener = Callable[[Object | None, Object | None], None]
 
 _REMEMBERED_REMOVALS = 2000
+_LONGEST_SHARED = 100
 
 
 class Cache:
@@ -45,7 +48,8 @@ class Cache:
         metadata = {key: value for key, value in obj["metadata"].items() if key != "managedFields"}
         if is_run_by_flux(obj):
             metadata["managedFields"] = [FLUX_ENTRY]
-        self._objects[ref] = new = {**obj, "metadata": metadata}
+        new = _compact({**obj, "metadata": metadata})
+        self._objects[Ref.of(new)] = new
         self._tell(ref, old, new)
 
     def refresh(self, obj: Object) -> None:
@@ -78,6 +82,8 @@ class Cache:
 
 
 class Listening:
+    __slots__ = ("_listener", "_listeners", "_ref")
+
     def __init__(self, cache: Cache, ref: Ref, listener: Listener) -> None:
         self._listeners = cache._listeners
         self._ref = ref
@@ -87,6 +93,23 @@ class Listening:
         del self._listeners[self._ref][self._listener]
         if not self._listeners[self._ref]:
             del self._listeners[self._ref]
+
+
+def _compact(value: Any, depth: int = 6) -> Any:
+    """A copy that shares its keys and common words with the other entries."""
+    if type(value) is str:
+        return _shared(value) if len(value) <= _LONGEST_SHARED else value
+    if depth and type(value) is dict:
+        return {_shared(key): _compact(each, depth - 1) for key, each in value.items()}
+    if depth and type(value) is list:
+        return [_compact(each, depth - 1) for each in value]
+    return value
+
+
+@functools.lru_cache(maxsize=4096)
+def _shared(text: str) -> str:
+    # What `sys.intern` takes, Python 3.12 never frees.
+    return text
 
 
 def _version(obj: Object) -> int:

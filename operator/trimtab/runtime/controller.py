@@ -4,7 +4,7 @@ import logging
 import random
 import time
 from collections.abc import Awaitable, Callable
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 from trimtab import metrics
@@ -34,6 +34,15 @@ _RESULTS = {Done: "success", Wait: "requeue_after", Retry: "error", Stalled: "er
 _gauged: dict[str, "Controller"] = {}
 
 
+@dataclass(slots=True, eq=False)
+class _Wake:
+    queue: Queue[Ref]
+    ref: Ref
+
+    def __call__(self) -> None:
+        self.queue.trigger(self.ref)
+
+
 class Controller:
     def __init__(
         self,
@@ -48,7 +57,9 @@ class Controller:
         self.runtime = runtime
         self.name = name
         self.cache = cache
-        self.queue: Queue[Ref] = Queue(self._pass, runtime.options.concurrent, self._tenant_of)
+        self.queue: Queue[Ref] = Queue(
+            self._pass, runtime.options.concurrent, self._tenant_of, runtime.right_of_way
+        )
         self._reconcile = reconcile
         self._aspect = aspect
         self._tracked: dict[Ref, Tracked] = {}
@@ -113,8 +124,9 @@ class Controller:
             self._forget(ref)
         if obj is None:
             return
-        tracked = self._tracked.get(ref) or self._tracked.setdefault(ref, Tracked(_uid(obj)))
-        turn = Turn(self.runtime, self.cache, obj, slot, tracked, partial(self.queue.trigger, ref))
+        if (tracked := self._tracked.get(ref)) is None:
+            tracked = self._tracked[ref] = Tracked(_uid(obj), _Wake(self.queue, ref))
+        turn = Turn(self.runtime, self.cache, obj, slot, tracked)
         outcome = await self._attempt(turn)
         turn.finish()
         elapsed = time.monotonic() - slot.started

@@ -17,7 +17,7 @@ from trimtab.metrics import Durations
 from trimtab.runtime.cache import Cache
 from trimtab.runtime.events import Recorder
 from trimtab.runtime.options import Options
-from trimtab.runtime.queue import Queue
+from trimtab.runtime.queue import Queue, RightOfWay
 
 Shared = TypeVar("Shared")
 
@@ -52,6 +52,7 @@ class Runtime:
         # Each is run as a task while this process leads, and is cancelled after the last pass.
         self.services: list[Callable[[], Coroutine[Any, Any, None]]] = []
         self.working = False
+        self.right_of_way = RightOfWay()
         self._shared: dict[object, Any] = {}
 
     def shared(self, make: Callable[["Runtime"], Shared]) -> Shared:

@@ -6,6 +6,7 @@ for the others.
 """
 
 import asyncio
+import contextvars
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
 from contextlib import asynccontextmanager
@@ -18,6 +19,22 @@ Key = TypeVar("Key", bound=Hashable)
 
 # Far longer than the deadline of any request or process.
 _STUCK_AFTER = 900.0
+# For so many seconds of a triggered pass, a queue begins only one routine pass in each gap.
+_RIGHT_OF_WAY = 1.0
+_GAP = 0.05
+
+
+class RightOfWay:
+    """Keeps the first passes after a start from slowing a change. One event loop runs them all."""
+
+    def __init__(self) -> None:
+        # The triggered passes that are running, oldest first.
+        self.holders: dict[Slot, None] = {}
+
+    @property
+    def is_claimed(self) -> bool:
+        newest = next(reversed(self.holders), None)
+        return newest is not None and time.monotonic() < newest.started + _RIGHT_OF_WAY
 
 
 class Slot:
@@ -75,6 +92,7 @@ class Queue(Generic[Key]):
         work: Callable[[Key, Slot], Awaitable[None]],
         slots: int,
         tenant_of: Callable[[Key], Tenant] | None = None,
+        right_of_way: RightOfWay | None = None,
     ) -> None:
         """Without ``tenant_of``, all keys belong to the tenant that makes the queue."""
         maker = tenants.current()
@@ -93,6 +111,10 @@ class Queue(Generic[Key]):
         self._again: set[Key] = set()
         self._open = False
         self._progress = tenants.Progress()
+        self._right_of_way = right_of_way or RightOfWay()
+        self._gap: asyncio.TimerHandle | None = None
+        # Otherwise a pass and its timer would keep alive the context of whoever triggered it.
+        self._context = contextvars.Context()
 
     @property
     def depth(self) -> int:
@@ -153,7 +175,7 @@ class Queue(Generic[Key]):
             self._due.discard(key)
             self._enqueue(key, self._triggered)
             # Not at once: the caller may be midway through telling others of the same change.
-            asyncio.get_running_loop().call_soon(self._dispatch)
+            asyncio.get_running_loop().call_soon(self._dispatch, context=self._context)
 
     def cancel(self, key: Key) -> None:
         """Cut off the key's running pass, if it has one."""
@@ -173,7 +195,9 @@ class Queue(Generic[Key]):
 
     def schedule(self, key: Key, delay: float) -> None:
         self._cancel_timer(key)
-        self._timers[key] = asyncio.get_running_loop().call_later(delay, self._expire, key)
+        self._timers[key] = asyncio.get_running_loop().call_later(
+            delay, self._expire, key, context=self._context
+        )
 
     def _cancel_timer(self, key: Key) -> None:
         if timer := self._timers.pop(key, None):
@@ -193,23 +217,34 @@ class Queue(Generic[Key]):
 
     def _dispatch(self) -> None:
         shares = self._slots.shares
-        for line in (self._triggered, self._due):
-            while self._open and (admitted := line.pop_admitted(shares)):
-                key, tenant = admitted
-                shares.take(tenant)
-                waited = time.monotonic() - self._queued_at.pop(key)
-                triggered = line is self._triggered or key in self._put_back
-                self._put_back.discard(key)
-                slot = Slot(self._slots, tenant, triggered=triggered, waited=waited)
-                self._progress.note()
-                with tenants.working_for(tenant, self._progress):
-                    self._running[key] = slot, asyncio.create_task(self._run(key, slot))
+        while self._open and (admitted := self._triggered.pop_admitted(shares)):
+            self._right_of_way.holders[self._begin(*admitted, triggered=True)] = None
+        while self._open and not self._gap and (admitted := self._due.pop_admitted(shares)):
+            routine = admitted[0] in self._put_back
+            self._begin(*admitted, triggered=routine)
+            if routine and self._right_of_way.is_claimed:
+                self._gap = asyncio.get_running_loop().call_later(_GAP, self._end_gap)
+
+    def _end_gap(self) -> None:
+        self._gap = None
+        self._dispatch()
+
+    def _begin(self, key: Key, tenant: Tenant, *, triggered: bool) -> Slot:
+        self._slots.shares.take(tenant)
+        waited = time.monotonic() - self._queued_at.pop(key)
+        self._put_back.discard(key)
+        slot = Slot(self._slots, tenant, triggered=triggered, waited=waited)
+        self._progress.note()
+        with tenants.working_for(tenant, self._progress):
+            self._running[key] = slot, asyncio.create_task(self._run(key, slot))
+        return slot
 
     async def _run(self, key: Key, slot: Slot) -> None:
         try:
             await self._work(key, slot)
         finally:
             del self._running[key]
+            self._right_of_way.holders.pop(slot, None)
             if key in self._again:
                 self._again.discard(key)
                 self.trigger(key)

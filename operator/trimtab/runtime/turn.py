@@ -33,42 +33,46 @@ Memo = TypeVar("Memo")
 class Retained:
     """Watches, clients and the like, each kept for as long as every run asks for it again."""
 
+    __slots__ = ("_asked", "_kept")
+
     def __init__(self) -> None:
         self._kept: dict[Hashable, Any] = {}
-        self._asked: set[Hashable] = set()
+        # A set, but an empty one takes three times the room, and every object has several.
+        self._asked: dict[Hashable, None] = {}
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._kept.values())
 
     def retain(self, key: Hashable, start: Callable[[], Kept]) -> Kept:
         """Start something, or keep it from the last run."""
-        self._asked.add(key)
+        self._asked[key] = None
         if key not in self._kept:
             self._kept[key] = start()
         kept: Kept = self._kept[key]
         return kept
 
     def retain_all(self) -> None:
-        self._asked.update(self._kept)
+        self._asked |= dict.fromkeys(self._kept)
 
     def release_unasked(self) -> None:
         """End a run: cancel whatever it has not asked for."""
         unasked = [key for key in self._kept if key not in self._asked]
-        self._asked = set()
+        self._asked = {}
         # Newest first, since what was started later may use what was started before it.
         for key in reversed(unasked):
             self._kept.pop(key).cancel()
 
     def cancel(self) -> None:
-        self._asked = set()
+        self._asked = {}
         self.release_unasked()
 
 
-@dataclass
+@dataclass(slots=True)
 class Tracked:
     """What outlives a pass, though not the object or the process."""
 
     uid: str
+    wake: Callable[[], None]
     failures: int = 0
     durations: Durations = field(default_factory=Durations)
     retained: Retained = field(default_factory=Retained)
@@ -83,7 +87,6 @@ class Turn:
         obj: Object,
         slot: Slot,
         tracked: Tracked,
-        wake: Callable[[], None],
     ) -> None:
         # The object as the pass began. It is the cache's own: do not change it.
         self.obj = obj
@@ -93,7 +96,6 @@ class Turn:
         self.cache = cache
         # False when only a timer asked for this pass: nothing that the last one read has changed.
         self.triggered = slot.triggered
-        self._wake = wake
         self._slot = slot
         self._tracked = tracked
 
@@ -118,7 +120,7 @@ class Turn:
 
     def waker(self) -> Callable[[], None]:
         """A function that triggers this object, and keeps nothing else of the pass alive."""
-        return self._wake
+        return self._tracked.wake
 
     async def read(
         self, ref: Ref, *, kube: Kube | None = None, aspect: Aspect = any_change
@@ -142,13 +144,7 @@ class Turn:
         if kube is not self.kube or (cache := self.runtime.cache_of(ref)) is None:
             self._follow_live(ref, kube)
             return
-        wake = self.waker()
-
-        def on_change(old: Object | None, new: Object | None) -> None:
-            if differs(aspect, old, new):
-                wake()
-
-        self.retain((ref, aspect), lambda: cache.listen(ref, on_change))
+        self.retain((ref, aspect), lambda: cache.listen(ref, _OnDifference(aspect, self.waker())))
 
     def _follow_live(self, ref: Ref, kube: Kube) -> "_Followed":
         return self.retain((ref, kube), lambda: _Followed(kube, ref, self.waker()))
@@ -177,6 +173,16 @@ class Turn:
 
     def finish(self) -> None:
         self._tracked.retained.release_unasked()
+
+
+@dataclass(slots=True, eq=False)
+class _OnDifference:
+    aspect: Aspect
+    wake: Callable[[], None]
+
+    def __call__(self, old: Object | None, new: Object | None) -> None:
+        if differs(self.aspect, old, new):
+            self.wake()
 
 
 class _Followed:

@@ -192,3 +192,23 @@ async def test_workers_whose_requests_keep_ending_are_not_stuck(monkeypatch):
     await settle()
     assert not queue.is_stuck()
     await queue.stop(0)
+
+
+async def test_routine_passes_trickle_while_a_change_has_just_begun_in_any_queue(monkeypatch):
+    monkeypatch.setattr(queue_module, "_RIGHT_OF_WAY", 3600)
+    monkeypatch.setattr(queue_module, "_GAP", 3600)
+    changing, checking = Bench(slots=3), Bench(slots=3)
+    checking.queue._right_of_way = changing.queue._right_of_way
+    changing.queue.start()
+    await changing.trigger("edited")
+    await checking.trigger("a", "b", "c")
+    checking.queue.start(routine=lambda _: True)
+    await checking.trigger("new")
+    assert checking.started == ["a", "new"]
+
+    await changing.end("edited")
+    await checking.end("new")
+    checking.queue._end_gap()
+    await settle()
+    assert checking.started == ["a", "new", "b", "c"]
+    await checking.queue.stop(0)

@@ -65,3 +65,19 @@ def test_the_api_servers_warning_is_an_event_and_pages_nobody(app, cluster, ns, 
             break
     assert "Endpoints is deprecated" in post["message"]
     assert post["severity"] == "info"
+
+
+def test_the_first_pull_of_a_releases_chart_is_posted_and_only_later_ones_are_stored(
+    app, cluster, ns, posts
+):
+    app.install(version="*")
+    while True:
+        post = json.loads(posts.get(timeout=120))
+        if (post["involvedObject"]["namespace"], post["reason"]) == (ns, "ChartPullSucceeded"):
+            break
+    assert "1.0.0" in post["message"]
+
+    app.publish(version="2.0.0")
+
+    assert "2.0.0" in cluster.wait_event(ns, f"{ns}-app", "ChartPullSucceeded")["message"]
+    assert len(cluster.events(ns, f"{ns}-app")) == 1
