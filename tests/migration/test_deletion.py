@@ -47,6 +47,8 @@ def test_an_uninstall(app, keep):
     app.compare_events("UninstallSucceeded")
     told = any(e["reason"] == "HelmChartCreated" for e in app.cluster.events(app.ns, "app"))
     app.expect("an Event about the HelmChart", told, flux=True, trimtab=False)
+    pulled = bool(app.cluster.events(app.ns, f"{app.ns}-app"))
+    app.expect("an Event about its first artifact", pulled, flux=True, trimtab=False)
 
 
 @compared
