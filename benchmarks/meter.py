@@ -39,9 +39,9 @@ def family(pid):
 
 
 class Meter:
-    """After the block: `wall`, `cpu` and `server_cpu` in seconds, `peak` and `peak_all` in MiB.
+    """After the block: `wall`, `cpu`, `child_cpu` and `server_cpu` in seconds, and peaks in MiB.
 
-    `peak` is of the processes themselves, and `peak_all` includes their children.
+    `cpu` and `peak_all` include the children, and `peak` is of the processes themselves.
     """
 
     def __init__(self, pids, server_pid):
@@ -57,7 +57,7 @@ class Meter:
 
     def __exit__(self, *_):
         ended = self._read()
-        self.wall, self.cpu, self.server_cpu = (
+        self.wall, self.cpu, self.child_cpu, self.server_cpu = (
             b - a for a, b in zip(self._began, ended, strict=True)
         )
         self._done.set()
@@ -68,17 +68,19 @@ class Meter:
         return {
             "wall s": self.wall,
             "CPU ms each": 1000 * self.cpu / count,
+            "of that in children": 1000 * self.child_cpu / count,
             "API server ms each": 1000 * self.server_cpu / count,
             "peak MiB": self.peak,
             "with children": self.peak_all,
         }
 
     def _read(self):
-        return time.monotonic(), sum(map(cpu_seconds, self._pids)), cpu_seconds(self._server)
+        ours = (sum(map(seconds, self._pids)) for seconds in (cpu_seconds, child_seconds))
+        return time.monotonic(), *ours, cpu_seconds(self._server)
 
     def _sample(self):
         while True:
             self.peak = max(self.peak, resident_mib(self._pids))
             self.peak_all = max(self.peak_all, resident_mib(self._pids, children=True))
-            if self._done.wait(0.25):
+            if self._done.wait(0.5):
                 return
