@@ -21,8 +21,8 @@ from benchmarks import (
     ui,
     volume,
 )
-from benchmarks.comparison import compare, medians, number
-from benchmarks.systems import TRIMTAB, System, best_flux
+from benchmarks.harness.comparison import compare, medians, number
+from benchmarks.harness.systems import TRIMTAB, System, best_flux
 from tests.support.released import RELEASES, TODAY, MissingCommit, checkout
 
 USUAL = (

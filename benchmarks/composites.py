@@ -4,9 +4,9 @@ import time
 
 import yaml
 
-from benchmarks.meter import resident_mib
-from benchmarks.rig import rig
-from benchmarks.systems import TRIMTAB
+from benchmarks.harness.meter import resident_mib
+from benchmarks.harness.rig import rig
+from benchmarks.harness.systems import TRIMTAB
 from tests.support.composites import OWN_NAME, Blueprint, note, ready
 from tests.support.manifests import config_map, manifest, secret
 

@@ -5,8 +5,8 @@ import re
 
 import psutil
 
-from benchmarks.podinfo import podinfo
-from benchmarks.rig import SOURCES, rig
+from benchmarks.harness.podinfo import podinfo
+from benchmarks.harness.rig import SOURCES, rig
 
 _COPIES = 100
 _SERVERS = ("uid", "resourceVersion", "creationTimestamp", "generation", "managedFields")

@@ -2,10 +2,10 @@
 
 import time
 
-from benchmarks.meter import child_seconds, resident_mib
-from benchmarks.podinfo import IDLE, podinfo
-from benchmarks.rig import rig
-from benchmarks.systems import TRIMTAB
+from benchmarks.harness.meter import child_seconds, resident_mib
+from benchmarks.harness.podinfo import IDLE, podinfo
+from benchmarks.harness.rig import rig
+from benchmarks.harness.systems import TRIMTAB
 from tests.support.cluster import has_condition
 from tests.support.composites import API
 from tests.support.manifests import manifest

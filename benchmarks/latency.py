@@ -2,9 +2,9 @@
 
 import statistics
 
-from benchmarks.podinfo import podinfo, pods_that
-from benchmarks.rig import rig
-from benchmarks.systems import TRIMTAB
+from benchmarks.harness.podinfo import podinfo, pods_that
+from benchmarks.harness.rig import rig
+from benchmarks.harness.systems import TRIMTAB
 from tests.support.cluster import has_condition
 
 

@@ -5,9 +5,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.meter import resident_mib
-from benchmarks.rig import rig
-from benchmarks.systems import TRIMTAB
+from benchmarks.harness.meter import resident_mib
+from benchmarks.harness.rig import rig
+from benchmarks.harness.systems import TRIMTAB
 from tests.support.charts import CONFIG_MAPS, chart
 from tests.support.observing import eventually
 from tests.support.webhooks import silent_webhook

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.meter import resident_mib
+from benchmarks.harness.meter import resident_mib
 from tests.integration.planning.repository.gitops import PROD, GitOps, kustomization, placed
 from tests.support.manifests import SOURCE_API, helm_release, helm_repository, manifest
 from trimtab import programs

@@ -2,8 +2,8 @@
 
 import time
 
-from benchmarks.rig import rig
-from benchmarks.systems import TRIMTAB
+from benchmarks.harness.rig import rig
+from benchmarks.harness.systems import TRIMTAB
 from tests.support.observing import eventually, total
 
 

@@ -4,9 +4,9 @@ import contextlib
 import time
 
 from benchmarks.composites import composite
-from benchmarks.podinfo import podinfo
-from benchmarks.rig import rig
-from benchmarks.systems import TRIMTAB
+from benchmarks.harness.podinfo import podinfo
+from benchmarks.harness.rig import rig
+from benchmarks.harness.systems import TRIMTAB
 from benchmarks.volume import helm
 from tests.support.manifests import secret
 from trimtab.sandbox.plane import OPERATOR

@@ -8,9 +8,9 @@ import time
 
 import yaml
 
-from benchmarks.meter import MIB, resident_mib
-from benchmarks.rig import rig
-from benchmarks.systems import TRIMTAB
+from benchmarks.harness.meter import MIB, resident_mib
+from benchmarks.harness.rig import rig
+from benchmarks.harness.systems import TRIMTAB
 from tests.support.manifests import helm_repository
 
 _ENTRY = """\

@@ -7,10 +7,10 @@ installed, with its status, and each has its HelmChart.
 import statistics
 import time
 
-from benchmarks.meter import Meter
-from benchmarks.podinfo import podinfo
-from benchmarks.rig import SOURCES, rig
-from benchmarks.systems import TRIMTAB
+from benchmarks.harness.meter import Meter
+from benchmarks.harness.podinfo import podinfo
+from benchmarks.harness.rig import SOURCES, rig
+from benchmarks.harness.systems import TRIMTAB
 
 _TRIES = 9
 _PATIENCE_MS = 600_000

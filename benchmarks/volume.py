@@ -7,10 +7,10 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from benchmarks.meter import child_seconds, cpu_seconds, resident_mib
-from benchmarks.podinfo import IDLE, podinfo
-from benchmarks.rig import rig
-from benchmarks.systems import TRIMTAB, flux_candidates
+from benchmarks.harness.meter import child_seconds, cpu_seconds, resident_mib
+from benchmarks.harness.podinfo import IDLE, podinfo
+from benchmarks.harness.rig import rig
+from benchmarks.harness.systems import TRIMTAB, flux_candidates
 from tests.support.cluster import has_condition
 from trimtab.sandbox.programs import run
 

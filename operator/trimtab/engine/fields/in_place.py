@@ -32,7 +32,7 @@ def _owns_only(fields: Object, live: Any, wanted: Any) -> bool:
     for step, inner in fields.items():
         kind, _, name = step.partition(":")
         if kind == "f":
-            places = [name] if isinstance(wanted, dict) and name in wanted else []
+            places: list[Any] = [name] if isinstance(wanted, dict) and name in wanted else []
         elif kind == "k":
             key = orjson.loads(name)
             places = [index for index, item in enumerate(live) if _holds(item, key)]

@@ -3,7 +3,7 @@
 import statistics
 from collections import defaultdict
 
-from benchmarks.rig import VERSION
+from benchmarks.harness.rig import VERSION
 from tests.support.released import TODAY
 
 

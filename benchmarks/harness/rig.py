@@ -8,8 +8,8 @@ import urllib.request
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.meter import Meter
-from benchmarks.systems import TRIMTAB
+from benchmarks.harness.meter import Meter
+from benchmarks.harness.systems import TRIMTAB
 from tests.support.cluster import has_condition, start_cluster
 from tests.support.flux import run_flux
 from tests.support.manifests import helm_release, helm_repository, manifest
