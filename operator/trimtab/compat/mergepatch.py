@@ -31,6 +31,8 @@ def same(left: Any, right: Any) -> bool:
     """Equality as JSON has it. To Python, True equals 1."""
     if type(left) is str:
         return bool(left == right)
+    if left is right:
+        return True
     if isinstance(left, Mapping) and isinstance(right, Mapping):
         return left.keys() == right.keys() and all(same(left[key], right[key]) for key in left)
     if isinstance(left, list) and isinstance(right, list):

@@ -1,26 +1,39 @@
 """Whether one live object still is as its release left it, and putting it right."""
 
+import time
+from bisect import bisect
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 
 import re2
 
 from trimtab.api.helmrelease import IgnoreRule, Selector
+from trimtab.api.kinds import CRD
 from trimtab.compat.selectors import LabelSelector
 from trimtab.engine.apply import Applier
 from trimtab.engine.diff import Difference, differences
 from trimtab.engine.fields import strategies
 from trimtab.engine.fields.blanks import filled_in, without_nulls
 from trimtab.engine.fields.repairs import as_sent
+from trimtab.engine.ordering import OtherChange, may_be_lifted
 from trimtab.engine.ownership import TAKEN_FROM
 from trimtab.engine.placement import find
+from trimtab.engine.tasks import WIDE, each
+from trimtab.engine.wait import plain_sleep, wait_served
 from trimtab.errors import Failure
 from trimtab.kube.errors import ApiError, is_denial
 from trimtab.kube.objects import Object, Ref, annotations, is_terminating, labels, with_metadata
 from trimtab.releases.release import MANAGER, Release
+from trimtab.render.manifests import install_rank
 
 _OPT_OUT = ("helm.toolkit.fluxcd.io/driftDetection", "disabled")
 _NAMED_PATHS = 5
+# Helm's order, cut where one object may need another: after Namespaces, after all that Pods run
+# with, after workloads, and after webhooks. "" stands for the custom kinds.
+_STAGES = [install_rank(kind) for kind in ("NetworkPolicy", "DaemonSet", "APIService", "")]
+_SERVED_WITHIN = 10.0
 
 
 class Ignored:
@@ -158,6 +171,39 @@ async def _foresee(release: Release, wanted: Object, live: Object) -> Object:
             raise
     # Somebody has chosen another strategy or volume source, which only a patch takes away.
     return await client_side.apply(wanted, live, dry_run=True)
+
+
+async def correct_all(release: Release, drifts: Sequence[Drift]) -> list[Object | Failure]:
+    """Side by side within each stage. The results are in order, and no failure stops the rest."""
+    results: dict[int, Object | Failure] = {}
+    changes = [OtherChange(Ref.of(one.wanted), is_update=one.live is not None) for one in drifts]
+
+    def stage_of(index: int) -> int:
+        return bisect(_STAGES, install_rank(changes[index].ref.kind))
+
+    async def attempt(index: int) -> None:
+        try:
+            results[index] = await correct(release, drifts[index])
+        except Failure as failure:
+            results[index] = failure
+
+    for _, group in groupby(sorted(range(len(drifts)), key=stage_of), key=stage_of):
+        stage = list(group)
+        await each(stage, attempt, at_once=WIDE)
+        made = [changes[index] for index in stage if not isinstance(results[index], Failure)]
+        # Once more, and no oftener: an upgrade may be waiting, and the caller tries again anyway.
+        early = [
+            index
+            for index in stage
+            if isinstance(refusal := results[index], ApiError)
+            if made and may_be_lifted(changes[index].ref, refusal, made)
+        ]
+        await each(early, attempt, at_once=WIDE)
+        written = (results[index] for index in stage if changes[index].ref.is_a(CRD))
+        crds = [crd for crd in written if not isinstance(crd, Failure)]
+        with suppress(Failure):
+            await wait_served(release.kube, crds, time.time() + _SERVED_WITHIN, plain_sleep)
+    return [results[index] for index in range(len(drifts))]
 
 
 async def correct(release: Release, drift: Drift) -> Object:

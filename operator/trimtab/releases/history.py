@@ -100,6 +100,12 @@ class History:
     def last_version(self) -> int:
         return max(self.statuses, default=0)
 
+    @property
+    def newest_state(self) -> str | None:
+        """The resource version of the newest record."""
+        secret = self._secrets.get(self.last_version)
+        return secret["metadata"]["resourceVersion"] if secret else None
+
     def last_deployed(self, before: int | None = None) -> int | None:
         deployed = (version for version, status in self.statuses.items() if status == "deployed")
         return max((each for each in deployed if before is None or each < before), default=None)

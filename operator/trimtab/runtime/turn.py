@@ -51,6 +51,10 @@ class Retained:
         kept: Kept = self._kept[key]
         return kept
 
+    def begin(self) -> None:
+        """Start a run that owes nothing to what was asked for since the last one ended."""
+        self._asked = {}
+
     def retain_all(self) -> None:
         self._asked |= dict.fromkeys(self._kept)
 

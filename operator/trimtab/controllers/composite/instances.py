@@ -215,7 +215,8 @@ class Instances:
         # The account is part of a revision, since children inherit it.
         name = graph.spec.service_account_name or turn.runtime.options.default_service_account
         stack = stack_of(turn, replace(self._site, account=replace(self._site.account, name=name)))
-        report = await stack.converge(graph, turn.obj, await clearance_of(turn), inputs=inputs)
+        clearance = await clearance_of(turn)
+        report = await stack.converge(graph, turn.obj, clearance, inputs=inputs, brief=True)
         if report.ready and self._restraint and graph.digest != self._terms.newest:
             report.restrain(self._restraint)
         outputs = report.outputs_after((turn.obj.get("status") or {}).get("outputs"))

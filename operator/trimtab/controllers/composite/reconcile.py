@@ -99,7 +99,7 @@ async def _on_hub(turn: Turn, graph: Graph) -> Outcome:
     await annotate(turn, ROLLOUT_ANNOTATION, None)
     await annotate(turn, WAVE_ANNOTATION, None)
     stack = stack_of(turn, site_of(turn, graph.spec))
-    report = await stack.converge(graph, turn.obj, await clearance_of(turn))
+    report = await stack.converge(graph, turn.obj, await clearance_of(turn), brief=True)
     await _publish_for_hub(turn, report)
     return next_pass(report, graph.spec.interval)
 

@@ -1,10 +1,13 @@
 """The drift writer. It owns `Drifted`, and looks at an object only when a watch says it changed."""
 
-from collections.abc import Callable
+import heapq
 from dataclasses import dataclass, field
 from functools import partial
+from operator import attrgetter
 
 from trimtab import metrics
+from trimtab.api.kinds import CRD
+from trimtab.compat.kstatus import current_condition
 from trimtab.controllers.helmrelease import snapshots
 from trimtab.controllers.helmrelease.observe.cluster import connect
 from trimtab.controllers.helmrelease.observe.live import LiveWorld
@@ -12,15 +15,14 @@ from trimtab.controllers.helmrelease.observe.release import open_release
 from trimtab.controllers.helmrelease.report.reporter import RELEASE_CONDITIONS
 from trimtab.controllers.helmrelease.services import Services
 from trimtab.controllers.helmrelease.settings import Settings
-from trimtab.engine.corrections import Corrections
-from trimtab.engine.tasks import each
+from trimtab.controllers.helmrelease.tracking import TrackedObject, TrackedRelease
+from trimtab.engine.tasks import WIDE, each
 from trimtab.errors import Failure
-from trimtab.kube.objects import Object, Ref, is_terminating
-from trimtab.kube.watches import Change
+from trimtab.kube.objects import Object, is_terminating
 from trimtab.releases import drift
 from trimtab.releases.release import Release
 from trimtab.runtime.outcomes import Done, Outcome, Retry, Wait
-from trimtab.runtime.status import Status, Writer
+from trimtab.runtime.status import Writer
 from trimtab.runtime.triggers import intent
 from trimtab.runtime.turn import Turn
 
@@ -30,7 +32,9 @@ _WRITER = Writer(
     removable=("Drifted",),
     flux=True,
 )
-_LONGEST_PAUSE = 300.0
+# What changes while the first objects are looked at joins their round, so many times over.
+_WAVES = 3
+_POSITION = attrgetter("position")
 _NAMED = 20
 
 
@@ -46,36 +50,6 @@ def _mode(obj: Object) -> str:
     return str(((obj.get("spec") or {}).get("driftDetection") or {}).get("mode") or "disabled")
 
 
-@dataclass(eq=False)
-class _Checked:
-    """One object of the release."""
-
-    stale: bool = True
-    # What its metadata showed when it was last judged.
-    seen: object = None
-    drifted: str = ""
-    corrections: Corrections = field(default_factory=partial(Corrections, _LONGEST_PAUSE))
-
-    def on_change(self, wake: Callable[[], None], change: Change) -> None:
-        if not change.metadata or change.deleted or _fingerprint(change.metadata) != self.seen:
-            self.stale = True
-            wake()
-
-
-def _fingerprint(metadata: Object) -> object:
-    # Where there is a generation, a new status alone is no reason to look.
-    version = metadata.get("generation") or metadata["resourceVersion"]
-    return hash(
-        repr((metadata["uid"], version, metadata.get("labels"), metadata.get("annotations")))
-    )
-
-
-@dataclass
-class _LastCheck:
-    about: object = None
-    objects: dict[Ref, _Checked] = field(default_factory=dict)
-
-
 async def reconcile(services: Services, turn: Turn) -> Outcome:
     if _mode(turn.obj) == "disabled":
         status = turn.status(_WRITER)
@@ -88,104 +62,149 @@ async def reconcile(services: Services, turn: Turn) -> Outcome:
         history = (turn.obj.get("status") or {}).get("history") or [{}]
         idle = is_terminating(turn.obj) or turn.obj["spec"].get("suspend")
         outdated = current is None or aspect(current) != aspect(turn.obj)
-        memory = turn.memo(_LastCheck)
-        # A check that ends early drops its watches, and would then miss changes. So what is
-        # remembered counts as out of date until this check has finished.
-        last, memory.about = memory.about, None
         if idle or outdated or history[0].get("status") != "deployed":
             return Done()
-        return await _check(turn, history[0], memory, last)
+        return await _check(turn, history[0])
 
 
-async def _check(turn: Turn, entry: Object, memory: _LastCheck, last: object) -> Outcome:
+async def _check(turn: Turn, entry: Object) -> Outcome:
     settings = Settings.for_deletion(turn.obj, turn.runtime.options)
-    interval = settings.spec.interval
     world = LiveWorld(turn, {})
-    about = aspect(turn.obj), await connect(world, settings)
-    if last == about and not any(each.stale for each in memory.objects.values()):
-        memory.about = about
-        turn.retain_all()
+    # A pass that does not get this far drops the watches, and all that they vouched for.
+    tracked = turn.retain(
+        (TrackedRelease, repr(aspect(turn.obj)), await connect(world, settings)),
+        partial(TrackedRelease, turn.waker(), min(settings.spec.interval, 60)),
+    )
+    if not (tracked.incomplete or tracked.stale):
         return Done()
-    release = await open_release(world, settings, turn.obj["status"])
-    record = await release.history.latest()
-    if record is None or record.status != "deployed" or not snapshots.is_of(entry, record):
-        # Somebody is using helm on it. The release writer sees to that.
-        return Done(interval)
-    objects = await release.objects_of(record)
-    if last != about:
-        memory.objects = {Ref.of(obj): _Checked() for obj in objects}
-    for ref, watched in memory.objects.items():
-        notify = partial(watched.on_change, turn.waker())
-        subscribe = partial(release.kube.watches.subscribe, ref, notify, poll=min(interval, 60))
-        turn.retain(watched, subscribe)
-    outcome = await _Round(turn, settings, release, entry, memory.objects).run(objects)
-    memory.about = about
-    return outcome
+    try:
+        return await _Round(turn, world, settings, entry, tracked).run()
+    except BaseException:
+        # What it had found may be neither corrected nor reported.
+        tracked.cancel()
+        raise
 
 
 @dataclass
 class _Round:
     turn: Turn
+    world: LiveWorld
     settings: Settings
-    release: Release
     entry: Object
-    watched: dict[Ref, _Checked]
-    found: list[str] = field(default_factory=list)
-    corrected: list[str] = field(default_factory=list)
-    errors: list[str] = field(default_factory=list)
+    tracked: TrackedRelease
+    # The manifests, if this round has read the record.
+    loaded: dict[TrackedObject, Object] | None = None
+    # Objects that have no manifest just now, since their kind is not served.
+    unserved: set[TrackedObject] = field(default_factory=set)
+    found: dict[TrackedObject, str] = field(default_factory=dict)
+    corrected: dict[TrackedObject, str] = field(default_factory=dict)
+    errors: dict[TrackedObject, str] = field(default_factory=dict)
 
-    async def run(self, objects: list[Object]) -> Outcome:
-        ignored = drift.Ignored(self.settings.spec.drift_detection.ignore)
-        stale = [obj for obj in objects if self.watched[Ref.of(obj)].stale]
-        # One at a time and in the manifest's order, since one may need another to exist.
-        for found in filter(None, await each(stale, partial(self._detect, ignored))):
-            await self._correct(found)
-        status = self.turn.status(_WRITER)
-        self._report(status)
-        await status.commit()
-        if self.errors:
+    async def run(self) -> Outcome:
+        tracked = self.tracked
+        if (release := tracked.release or await self._load()) is None:
+            # Somebody is using helm on it. The release writer sees to that.
+            tracked.cancel()
+            return Done(self.settings.spec.interval)
+        drifts = await self._detect_all(release)
+        # Only now: helm writes its record before it touches an object. So if the record is the
+        # same, nothing that was found is helm's doing.
+        if (drifts or self.errors) and not await self._is_same_record():
+            tracked.cancel()
+            return Wait(0)
+        if self.settings.spec.drift_detection.mode == "enabled":
+            await self._correct_all(release, drifts)
+        self._announce()
+        await self._report()
+        if any(one.ref.is_a(CRD) for one in self.corrected):
+            # The objects of its kind may have been left out when the record was read.
+            tracked.release, tracked.incomplete = None, True
+            return Wait(0)
+        if self.errors or self.unserved:
             return Retry()
-        pauses = [each.corrections.pause for each in self.watched.values() if each.stale]
+        pauses = [one.corrections.pause for one in tracked.stale]
         return Wait(min(pauses)) if pauses else Done()
 
-    async def _detect(self, ignored: drift.Ignored, obj: Object) -> drift.Drift | None:
-        watched = self.watched[Ref.of(obj)]
-        if watched.drifted and watched.corrections.pause:
+    async def _open(self) -> Release:
+        return await open_release(self.world, self.settings, self.turn.obj["status"])
+
+    async def _load(self) -> Release | None:
+        release = await self._open()
+        record = await release.history.latest()
+        if record is None or record.status != "deployed" or not snapshots.is_of(self.entry, record):
             return None
-        watched.stale = False
+        self.loaded = await self.tracked.load(release, record)
+        return release
+
+    async def _is_same_record(self) -> bool:
+        return (await self._open()).history.newest_state == self.tracked.record
+
+    async def _detect_all(self, release: Release) -> dict[TrackedObject, drift.Drift]:
+        ignored = drift.Ignored(self.settings.spec.drift_detection.ignore)
+        judged: dict[TrackedObject, drift.Drift | None] = {}
+        for _ in range(_WAVES):
+            wave = sorted(self.tracked.stale - judged.keys(), key=_POSITION)
+            found = await each(wave, partial(self._detect, release, ignored), at_once=WIDE)
+            judged.update(zip(wave, found, strict=True))
+        return {one: found for one in sorted(judged, key=_POSITION) if (found := judged[one])}
+
+    async def _detect(
+        self, release: Release, ignored: drift.Ignored, one: TrackedObject
+    ) -> drift.Drift | None:
+        tracked = self.tracked
+        if one in tracked.drifted and one.corrections.pause:
+            return None
+        tracked.stale.discard(one)
         overridden = self.settings.options.override_manager
         try:
-            found, live = await drift.detect(self.release, obj, ignored, overridden)
+            manifest = one.manifest if self.loaded is None else self.loaded.get(one)
+            if manifest is None or not await release.kube.discovery.served(one.ref):
+                tracked.stale.add(one)
+                self.unserved.add(one)
+                return None
+            found, live = await drift.detect(release, manifest, ignored, overridden)
         except Failure as failure:
-            watched.stale = True
-            self.errors.append(failure.message)
+            self._fail(one, failure)
             return None
-        watched.seen = live and _fingerprint(live["metadata"])
-        if found and str(found) != watched.drifted:
-            self.found.append(str(found))
-        watched.drifted = str(found or "")
+        tracked.saw(one, live)
+        before = tracked.drifted.pop(one, None)
+        if found:
+            tracked.drifted[one] = str(found)
+            if str(found) != before:
+                self.found[one] = str(found)
         return found
 
-    async def _correct(self, found: drift.Drift) -> None:
-        watched = self.watched[Ref.of(found.wanted)]
-        if self.settings.spec.drift_detection.mode != "enabled" or found.obstacle:
-            return
-        if watched.corrections.pause:
-            watched.stale = True
-            return
-        watched.corrections.count()
-        try:
-            live = await drift.correct(self.release, found)
-        except Failure as failure:
-            watched.stale = True
-            self.errors.append(failure.message)
-            return
-        watched.seen, watched.drifted = _fingerprint(live["metadata"]), ""
-        self.corrected.append(str(Ref.of(found.wanted)))
-        metrics.DRIFT_CORRECTIONS.inc()
+    async def _correct_all(
+        self, release: Release, drifts: dict[TrackedObject, drift.Drift]
+    ) -> None:
+        due = []
+        for one, found in drifts.items():
+            if found.obstacle:
+                continue
+            if one.corrections.pause:
+                self.tracked.stale.add(one)
+            else:
+                one.corrections.count()
+                due.append(one)
+        results = await drift.correct_all(release, [drifts[one] for one in due])
+        for one, result in zip(due, results, strict=True):
+            if isinstance(result, Failure):
+                self._fail(one, result)
+                continue
+            self.tracked.saw(one, result)
+            del self.tracked.drifted[one]
+            self.corrected[one] = str(one.ref)
+            metrics.DRIFT_CORRECTIONS.inc()
 
-    def _report(self, status: Status) -> None:
-        subject = f"Cluster state of release {snapshots.release_id(self.entry)}"
+    def _fail(self, one: TrackedObject, failure: Failure) -> None:
+        self.tracked.stale.add(one)
+        self.errors[one] = failure.message
+
+    @property
+    def _subject(self) -> str:
+        return f"Cluster state of release {snapshots.release_id(self.entry)}"
+
+    def _announce(self) -> None:
         for reason, warning, heading, lines in (
             ("DriftDetected", True, _DRIFTED, self.found),
             ("DriftCorrected", False, "has been corrected", self.corrected),
@@ -195,21 +214,29 @@ class _Round:
                 self.turn.runtime.events.record(
                     self.turn.obj,
                     reason,
-                    _listing(f"{subject} {heading}", lines),
+                    _listing(f"{self._subject} {heading}", lines),
                     warning=warning,
                     metadata=snapshots.event_metadata(self.entry),
                 )
-        if drifted := [each.drifted for each in self.watched.values() if each.drifted]:
-            status.set("Drifted", True, "DriftDetected", _listing(f"{subject} {_DRIFTED}", drifted))
+
+    async def _report(self) -> None:
+        verdict: tuple[bool | None, str, str]
+        if drifted := self.tracked.drifted:
+            verdict = True, "DriftDetected", _listing(f"{self._subject} {_DRIFTED}", drifted)
         elif self.errors:
-            message = _listing(f"{subject} cannot be checked", self.errors)
-            status.set("Drifted", None, "DriftCheckFailed", message)
+            message = _listing(f"{self._subject} cannot be checked", self.errors)
+            verdict = None, "DriftCheckFailed", message
         else:
-            status.set(
-                "Drifted", False, "NoDriftDetected", "No drift detected against the cluster state"
-            )
+            verdict = False, "NoDriftDetected", "No drift detected against the cluster state"
+        # The status lists every object, so even comparing it costs more in a large release.
+        said = current_condition(self.turn.cache.get(self.turn.ref) or self.turn.obj, "Drifted")
+        if (said.get("reason"), said.get("message")) != verdict[1:]:
+            status = self.turn.status(_WRITER)
+            status.set("Drifted", *verdict)
+            await status.commit()
 
 
-def _listing(heading: str, lines: list[str]) -> str:
+def _listing(heading: str, lines: dict[TrackedObject, str]) -> str:
+    named = [lines[one] for one in heapq.nsmallest(_NAMED, lines, key=_POSITION)]
     more = [f"and {len(lines) - _NAMED} more"] if len(lines) > _NAMED else []
-    return "\n".join([f"{heading}:", *lines[:_NAMED], *more])
+    return "\n".join([f"{heading}:", *named, *more])

@@ -50,6 +50,10 @@ class Grace:
         self._spec = scope.spec_digest
         self._missing, self.awaited = set(), set()
 
+    @property
+    def misses_nothing(self) -> bool:
+        return not self._missing
+
     def missing_for_write(
         self, family: Family, wanted: RenderedChild, live: Object | None, former: Provenance | None
     ) -> set[str]:

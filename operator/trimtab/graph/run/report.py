@@ -135,6 +135,17 @@ class Report:
             self, entries=entries, outputs={}, pending_outputs=pending, hold=None, ailing=ailing
         )
 
+    def copy(self, *, brief: bool = False) -> "Report":
+        """Of a ready report. A `brief` one counts its entries, and does not list them."""
+        entries = [] if brief else [*self.entries]
+        unlisted = self.unlisted + len(self.entries) - len(entries)
+        return replace(self, entries=entries, unlisted=unlisted, pending_outputs=set())
+
+    @property
+    def is_at_rest(self) -> bool:
+        """Whether all is ready, and nothing is to be said of it but the outputs."""
+        return self.ready and replace(self, entries=[], outputs={}, taken={}) == Report()
+
     def due_in(self, seconds: float) -> None:
         self.due = max(0.0, seconds if self.due is None else min(seconds, self.due))
 

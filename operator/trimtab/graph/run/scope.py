@@ -80,6 +80,10 @@ class Scope:
         self._secrets = secrets
         self._seconds_spent = 0.0
 
+    def restart_clock(self) -> None:
+        """For a later run that goes on with these variables."""
+        self._seconds_spent = 0.0
+
     @cached_property
     def spec_digest(self) -> str:
         """It changes with an edit of the children or the inputs, and not with a restore."""

@@ -9,10 +9,12 @@ import base64
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from trimtab.api.composite import CompositeSpec
+from trimtab.api.gate import FOR_CHILDREN
 from trimtab.api.kinds import SECRET
 from trimtab.compat.mergepatch import same
 from trimtab.composite.family import Family
@@ -43,6 +45,17 @@ FIELD_MANAGER = "trimtab-composite"
 _NEARLY = 0.9
 
 
+@dataclass(frozen=True)
+class _Rested:
+    """A walk that found all at rest. Its report holds while only its own objects change."""
+
+    walk: Walk
+    report: Report
+    basis: str
+    # What else it depended on, beside the graph and the given variables.
+    terms: object
+
+
 class Stack:
     def __init__(
         self,
@@ -66,6 +79,9 @@ class Stack:
         self._basis: tuple[Graph, dict[str, Any]] | None = None
         self._scope: Scope | None = None
         self._walk: Walk | None = None
+        self._rested: _Rested | None = None
+        # The objects, each with its child, that have changed since they were visited.
+        self._changed: set[tuple[str, Ref]] = set()
         self._request: str | None = None
         self._read_at = time.monotonic()
         self._failing_since: float | None = None
@@ -95,22 +111,57 @@ class Stack:
         held: Collection[str] = (),
         pinned: Mapping[str, str] | None = None,
         prune: bool = True,
+        brief: bool = False,
     ) -> Report:
         """Apply what can be applied, and with `prune`, prune once all is ready.
 
         The children in `held` are observed and not written, and while there are any nothing is
         pruned. With `pinned`, a `ref` whose values differ from those digests holds its readers.
+        With `brief`, objects that are ready may be counted and not listed.
         """
         given, checkpoint = self._given(graph, parent, inputs, cluster), self._checkpoint
-        basis = change_basis(parent, self.site, graph, given)
-        checkpoint.begin(parent, clearance, basis, writes=not self.site.passes_gates_on)
-        report = await self._run(graph, given, checkpoint, held, pinned, prune)
+        begin = partial(checkpoint.begin, parent, clearance, writes=not self.site.passes_gates_on)
+        for_children = annotations(self.ledger.parent).get(FOR_CHILDREN)
+        terms = (
+            parent["metadata"].get("generation"),
+            for_children,
+            clearance,
+            {*held},
+            pinned,
+            prune,
+        )
+        rested, self._rested, interrupted = self._rested, None, False
+        if rested and rested.terms == terms and self._is_swept():
+            begin(rested.basis)
+            if await self._revisit(rested.walk):
+                self._rested, self.overdue = rested, False
+                return rested.report.copy(brief=brief)
+            interrupted = rested.walk.interrupted
+        begin(basis := change_basis(parent, self.site, graph, given))
+        report = await self._run(graph, given, checkpoint, held, pinned, prune, interrupted)
         if not (self._walk and self._walk.interrupted) and checkpoint.opens():
             report = await self._run(graph, given, checkpoint, held, pinned, prune)
         if checkpoint.stopped:
             self.restart_clocks()
         checkpoint.end(report)
+        walk = self._walk
+        if walk and not walk.interrupted and report.is_at_rest and self._grace.misses_nothing:
+            self._rested = None if held else _Rested(walk, report.copy(), basis, terms)
         return self._finished(report)
+
+    def _is_swept(self) -> bool:
+        """Whether a walk would neither look for surplus children nor add to the record."""
+        sweeper = self.sweeper
+        return sweeper.needed is not None and self.ledger.covers(sweeper.used, self.site.cluster)
+
+    async def _revisit(self, walk: Walk) -> bool:
+        changed, self._changed, walk.interrupted = self._changed, set(), False
+        as_before = await walk.revisit(changed)
+        return as_before and self._grace.misses_nothing and not self._checkpoint.stopped
+
+    def _on_change(self, child: str, ref: Ref) -> None:
+        self._changed.add((child, ref))
+        self._wake()
 
     def _given(
         self, graph: Graph, parent: Object, inputs: Object | None, cluster: Object | None
@@ -130,7 +181,9 @@ class Stack:
         held: Collection[str],
         pinned: Mapping[str, str] | None,
         prune: bool,
+        interrupted: bool = False,
     ) -> Report:
+        self._rested, self._changed = None, set()
         scope = self._scope = Scope(graph, given, self._secrets)
         self._grace.begin(scope)
 
@@ -144,13 +197,14 @@ class Stack:
                 grace=self._grace,
                 report=report,
                 operator=self.site.operator,
-                wake=self._wake,
+                wake=partial(self._on_change, step.id),
                 writes=writes,
                 overdue=self.overdue,
                 checkpoint=checkpoint,
             )
 
         walk = self._walk = Walk(graph, self.site, scope, visit, held, pinned)
+        walk.interrupted = interrupted
         report = await walk.run()
         if prune and not held and report.ready and not walk.interrupted:
             await self.sweeper.prune(report, scope, walk.wanted.keys(), walk.uids)
@@ -195,7 +249,7 @@ class Stack:
         """
         self.ledger.see(parent)
         self._drop_children(self._memories)
-        self._basis = None
+        self._basis = self._rested = None
         report = Report()
         self._checkpoint.begin(parent, clearance, removal_basis(parent, self.site))
         await self.sweeper.clear(report, spec, final=final, write=write)
@@ -211,7 +265,7 @@ class Stack:
             or self._basis[0] is not graph
             or not same(self._basis[1], given)
         ):
-            self._basis, self._failing_since = (graph, given), None
+            self._rested = self._failing_since = None
             self._secrets.clear()
             self._drop_children(self._memories.keys() - graph.steps.keys())
             self.sweeper.doubt()
@@ -219,8 +273,10 @@ class Stack:
                 memory.rerender()
                 if requested:
                     memory.reapply()
+        # Even if they are equal, since the very same values are compared at no cost.
+        self._basis = graph, given
         if requested or time.monotonic() - self._read_at >= graph.spec.interval * _NEARLY:
-            self._read_at = time.monotonic()
+            self._read_at, self._rested = time.monotonic(), None
             self.sweeper.doubt()
             for memory in self._memories.values():
                 memory.reread()

@@ -1,8 +1,10 @@
 """Bringing one object of one child to its state: applied or read, judged, and timed."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from trimtab.compat import kstatus
@@ -25,7 +27,7 @@ from trimtab.graph.run.memory import Examination, Memory, RenderedChild
 from trimtab.graph.run.rendering import MAX_ITEMS
 from trimtab.graph.run.report import GATED, HELD, ChildState, Entry, Report
 from trimtab.graph.run.scope import Scope
-from trimtab.graph.run.watched import Wake, Watched, WatchedList
+from trimtab.graph.run.watched import Watched, WatchedList
 from trimtab.kube.client import Kube
 from trimtab.kube.errors import UnknownKind, is_unreachable
 from trimtab.kube.objects import Object, Ref
@@ -57,7 +59,8 @@ class Visit:
     grace: Grace
     report: Report
     operator: Kube
-    wake: Wake
+    # Told which of the child's objects must be visited again.
+    wake: Callable[[Ref], None]
     # Whether the child may be written. One that may not is not timed either.
     writes: bool
     # Whether what is unready now had already timed out before a restart.
@@ -115,7 +118,8 @@ class Visit:
         assert wanted.manifest is not None
         ref, family = wanted.ref, self.family
         asserted = self.memory.retained.retain(
-            (Asserted, family.place, ref, ref.version), lambda: Asserted(family, ref, self.wake)
+            (Asserted, family.place, ref, ref.version),
+            lambda: Asserted(family, ref, partial(self.wake, ref)),
         )
         missing = await self._missing_inputs(asserted, wanted)
         recent = self.grace.is_recent(missing)
@@ -194,7 +198,7 @@ class Visit:
         assert selector is not None
         found = await self.memory.retained.retain(
             (kube, scope, scope.version, str(selector)),
-            lambda: WatchedList(kube, scope, selector, self.wake),
+            lambda: WatchedList(kube, scope, selector, partial(self.wake, scope)),
         ).read()
         if len(found) > MAX_ITEMS:
             cause = f"it matches {len(found)} objects, and the limit is {MAX_ITEMS}"
@@ -206,7 +210,8 @@ class Visit:
     async def _follow(self, kube: Kube, ref: Ref, reader: Ref | None = None) -> Object | None:
         # Each reader has its own, since objects are visited side by side.
         key = Watched, kube, ref, ref.version, reader
-        return await self.memory.retained.retain(key, lambda: Watched(kube, ref, self.wake)).read()
+        wake = partial(self.wake, reader or ref)
+        return await self.memory.retained.retain(key, lambda: Watched(kube, ref, wake)).read()
 
     async def _health(self, live: Object, wanted: RenderedChild) -> Health:
         ref = Ref.of(live)

@@ -1,18 +1,21 @@
 """One run of a graph on one site. A child starts as soon as all that it awaits is ready.
 
-An error stops only the children that await the one it is in.
+An error stops only the children that await the one it is in. A walk that found all at rest can
+be resumed for just the objects that have changed since, as long as no other child could tell.
 """
 
 import asyncio
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import orjson
 
-from trimtab.compat.cel import ABSENT
+from trimtab.compat.cel import ABSENT, narrow
+from trimtab.compat.mergepatch import same
 from trimtab.composite.state import Place
-from trimtab.engine.tasks import each
+from trimtab.engine.tasks import WIDE, each
 from trimtab.errors import Failure
 from trimtab.graph.compile.compiler import Graph, Step, names_needed, names_read
 from trimtab.graph.compile.siblings import SIBLINGS
@@ -73,6 +76,8 @@ class Walk:
         self._pinned = pinned
         self._budget = Budget()
         self._tasks: dict[str, asyncio.Task[_Result]] = {}
+        # By child, once it has been revisited: the place of each object among its renderings.
+        self._positions: dict[str, dict[Ref, int]] = {}
 
     async def run(self) -> Report:
         async with asyncio.TaskGroup() as group:
@@ -83,8 +88,53 @@ class Walk:
         await self._publish_outputs()
         return self.report
 
+    async def revisit(self, changed: Collection[tuple[str, Ref]]) -> bool:
+        """Settle these objects of these children again. False if a whole walk has to follow.
+
+        It goes in order, so nothing is written whose dependencies have changed or are not ready.
+        """
+        steps = self._graph.steps
+        if any(child not in steps or child in self.left_out for child, _ in changed):
+            return False
+
+        def depth(pair: tuple[str, Ref]) -> int:
+            return steps[pair[0]].depth
+
+        self._scope.restart_clock()
+        for _, level in groupby(sorted(changed, key=depth), key=depth):
+            if not all(await each(level, self._is_as_before, at_once=WIDE)):
+                return False
+        return not self.interrupted
+
+    async def _is_as_before(self, changed: tuple[str, Ref]) -> bool:
+        """Whether the object is ready again, and the same in all that expressions read of it."""
+        (child, ref), aside = changed, Report()
+        step, variables = self._graph.steps[child], self._scope.variables
+        visit, paths = self._visit(step, aside, True), self._graph.paths.get(child)
+        rendered = visit.memory.rendering[1] if visit.memory.rendering else []
+        if child not in self._positions:
+            self._positions[child] = {
+                wanted.ref: at for at, wanted in enumerate(rendered) if wanted.selector is None
+            }
+        position = self._positions[child].get(ref)
+        if position is None or self.interrupted or (paths and step.for_each):
+            return False
+        entry, live = await visit.settle(rendered[position])
+        if entry.state is not ChildState.READY or not aside.is_at_rest:
+            return False
+        if step.for_each:
+            variables[child][position] = live
+            return True
+        before, variables[child] = variables[child], live
+        if not paths:
+            return True
+        if step.child.ref and taken_from(self._graph, child, live) != self.report.taken[child]:
+            return False
+        return same(narrow({child: before}, paths), narrow({child: live}, paths))
+
     async def _run_step(self, step: Step) -> _Result:
         visit = self._visit(step, self.report, step.id not in self._held)
+        visit.memory.retained.begin()
         try:
             if step.include_when:
                 await self._await([step.include_when], (), visit.writes)
@@ -163,7 +213,8 @@ class Walk:
         step = visit.step
         # Two items of a `ref` may name one object, which is then read once.
         distinct = {(wanted.ref, str(wanted.selector)): wanted for wanted in rendered}
-        settled = dict(zip(distinct, await each(distinct.values(), visit.settle), strict=True))
+        results = await each(distinct.values(), visit.settle, at_once=WIDE)
+        settled = dict(zip(distinct, results, strict=True))
         entries = [entry for entry, _ in settled.values()]
         values = [settled[wanted.ref, str(wanted.selector)][1] for wanted in rendered]
         if any(value is None for value in values):

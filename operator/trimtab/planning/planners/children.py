@@ -92,7 +92,7 @@ class Children:
                 grace=self._grace,
                 report=report,
                 operator=self.site.operator,
-                wake=lambda: None,
+                wake=lambda ref: None,
                 writes=writes,
                 overdue=False,
                 children=self,
