@@ -10,6 +10,7 @@ import psutil
 
 from benchmarks import (
     composites,
+    drift,
     floor,
     gates,
     latency,
@@ -42,6 +43,7 @@ ON_REQUEST = (
     volume.scale,
     floor.floor,
     composites.blueprints,
+    drift.drift,
     volume.churn,
     volume.flux_settings,
     neighbours.footprint,

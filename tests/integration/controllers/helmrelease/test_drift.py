@@ -1,11 +1,25 @@
 import base64
+import threading
+from collections import Counter
 
-from tests.support.charts import CONFIG_MAP, DEPLOYMENT
+from tests.support.charts import CONFIG_MAP, DEPLOYMENT, write_chart
 from tests.support.cluster import condition, has_condition
-from tests.support.manifests import config_map, job, secret
+from tests.support.composites import WRITES, requests
+from tests.support.manifests import config_map, crd, job, manifest, secret
+from tests.support.webhooks import admission_webhook
 
 ENABLED = {"mode": "enabled"}
 FILES = {"templates/config.yaml": CONFIG_MAP, "templates/web.yaml": DEPLOYMENT}
+# More than are sent side by side for other work, and enough for their manifests to be kept.
+NAMES = [f"map-{index}" for index in range(16)]
+
+
+def many(word):
+    return {f"templates/{name}.yaml": config_map(name, {"word": word}) for name in NAMES}
+
+
+def says(word):
+    return lambda obj: obj["data"]["word"] == word
 
 
 def install(app, files=FILES, detection=ENABLED, **spec):
@@ -156,6 +170,94 @@ def test_the_two_writers_keep_each_others_and_a_third_partys_conditions(app, clu
     app.apply(values={"a": 1})
     release = app.wait(lambda obj: has_condition(obj) and not condition(obj, "Drifted"))
     assert condition(release, "Audited") == theirs
+
+
+def test_a_change_in_a_large_release_is_met_without_its_record_or_its_other_objects(
+    app, cluster, ns
+):
+    install(app, many("ours"))
+
+    def drift(name):
+        cluster.patch("ConfigMap", ns, name, {"data": {"word": "theirs"}})
+        cluster.wait("ConfigMap", ns, name, says("ours"))
+
+    # A new watch has every object looked at once more, which is over after two rounds.
+    drift("map-0")
+    drift("map-1")
+    verbs = {*WRITES, "get", "list"}
+    before = Counter(requests(cluster, ns, verbs))
+    drift("map-2")
+    drift("map-3")
+
+    sent = Counter(requests(cluster, ns, verbs)) - before
+    # A read, a dry run and the correction, whose echo costs nothing.
+    assert {key: count for key, count in sent.items() if key[1] == "configmaps"} == {
+        (verb, "configmaps", name): count
+        for name in ("map-2", "map-3")
+        for verb, count in (("get", 1), ("patch", 2))
+    }
+    assert sum(count for key, count in sent.items() if key[1] != "configmaps") <= 4
+
+
+def test_what_helm_does_by_hand_is_not_undone_from_remembered_manifests(app, cluster, ns, tmp_path):
+    install(app, many("ours"))
+    folder = write_chart(tmp_path, many("by hand"))
+
+    # Its record stays pending until the hook has ended, which is long after the objects changed.
+    hook = job("slow", after="1")
+    hook["metadata"]["annotations"] = {"helm.sh/hook": "post-upgrade"}
+    write_chart(folder, {"templates/hook.yaml": hook})
+    cluster.helm("upgrade", "app", folder, "-n", ns, "--force-conflicts")
+    cluster.wait_event(ns, "app", "ChangedByHand")
+    cluster.patch("ConfigMap", ns, "map-0", {"data": {"word": "theirs"}})
+    cluster.wait("ConfigMap", ns, "map-0", says("by hand"))
+
+    cluster.wait_event(ns, "app", "DriftCorrected")
+    said = [e["message"] for e in cluster.events(ns, "app") if e["reason"].startswith("Drift")]
+    assert all(f"release {ns}/app.v2 " in message for message in said)
+
+
+def test_corrections_are_sent_side_by_side(app, cluster, ns, tmp_path):
+    install(app, many("ours"))
+    app.apply(driftDetection=ENABLED, suspend=True)
+    together, asked = threading.Barrier(len(NAMES)), Counter()
+
+    def judge(obj):
+        """Neither the dry runs nor the corrections pass until all of them have been sent."""
+        asked[name := obj["metadata"]["name"]] += 1
+        if asked[name] <= 2:
+            together.wait(25)
+
+    for name in NAMES:
+        cluster.patch("ConfigMap", ns, name, {"data": {"word": "theirs"}})
+    with admission_webhook(cluster, ns, tmp_path, judge):
+        app.apply(driftDetection=ENABLED)
+        message = cluster.wait_event(ns, "app", "DriftCorrected")["message"]
+
+    assert len(message.splitlines()[1:]) == len(NAMES) and not together.broken
+
+
+def test_a_deleted_crd_comes_back_and_then_its_objects(app, cluster, ns):
+    definition = crd(f"{ns}.example", "Widget", {})
+    kind, name = f"Widget.{ns}.example", definition["metadata"]["name"]
+    files = {"templates/crd.yaml": definition, **many("ours")}
+    install(app, files)
+    widget = manifest(f"{ns}.example/v1", "Widget", "one")
+    app.publish(files | {"templates/widget.yaml": widget}, version="2.0.0")
+    app.ready(message="app@2.0.0")
+    uid = cluster.get(kind, ns, "one")["metadata"]["uid"]
+
+    cluster.delete("CustomResourceDefinition", None, name)
+
+    cluster.wait_all(
+        "Event",
+        ns,
+        lambda events: any(
+            event["reason"] == "DriftCorrected" and f"Widget/{ns}/one" in event["message"]
+            for event in events
+        ),
+    )
+    assert cluster.get(kind, ns, "one")["metadata"]["uid"] != uid
 
 
 def test_a_bad_ignore_rule_is_refused_by_name(app):
