@@ -39,9 +39,9 @@ async def examine(kube: Kube, intention: Intention) -> Checkup:
     estate = await read_estate(kube)
     trimtabs = estate.running(TRIMTAB)
     helms = [each for each in estate.installed if each.program == HELM]
-    moves = [await examine_move(estate, each, intention) for each in helms]
-    ahead = [each for each in moves if each.helm.is_running or not trimtabs]
     network = Network(estate)
+    moves = [await examine_move(estate, network, each, intention) for each in helms]
+    ahead = [each for each in moves if each.helm.is_running or not trimtabs]
 
     found = _versions(estate, [each.helm for each in ahead])
     for move in ahead:

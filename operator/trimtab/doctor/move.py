@@ -31,7 +31,9 @@ class Move:
     findings: list[Finding]
 
 
-async def examine_move(estate: Estate, helm: Deployed, intention: Intention) -> Move:
+async def examine_move(
+    estate: Estate, network: Network, helm: Deployed, intention: Intention
+) -> Move:
     account = helm.flag("default-service-account")
     found = await objects.refused(estate, helm, [HELM_RELEASE], account)
     if not helm.runs_helm_3:
@@ -57,7 +59,7 @@ async def examine_move(estate: Estate, helm: Deployed, intention: Intention) -> 
         )
         found.append(Finding(Level.BLOCKS, str(helm.ref), message))
     chart = values.of_flags(carried, keep_sources=not source) | of_pods | values.of_rights(estate)
-    return Move(helm, chart | values.of_network(estate, Network(estate)), found)
+    return Move(helm, chart | values.of_network(estate, network), found)
 
 
 def _source_beside(estate: Estate, helm: Deployed) -> Deployed | None:

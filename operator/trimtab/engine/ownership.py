@@ -7,6 +7,7 @@ object. It may be deleted only by an owner that has no rival.
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum, auto
+from typing import NamedTuple
 
 from trimtab.api.kinds import SECRET
 from trimtab.errors import Failure
@@ -72,6 +73,23 @@ def marked_release(live: Object) -> Owner | None:
     noted = annotations(live)
     name, namespace = noted.get(RELEASE_NAME), noted.get(RELEASE_NAMESPACE, "")
     return Owner(OwnerKind.RELEASE, f"{namespace}/{name}") if name else None
+
+
+class NamedParent(NamedTuple):
+    kind: str
+    # Empty for a cluster-scoped parent.
+    namespace: str
+    name: str
+
+
+def named_parent(obj: Object) -> NamedParent | None:
+    """The parent that a child's annotation names, which does not say its API group."""
+    match annotations(obj).get(PARENT, "").split("/"):
+        case [kind, name]:
+            return NamedParent(kind, "", name)
+        case [kind, namespace, name]:
+            return NamedParent(kind, namespace, name)
+    return None
 
 
 def displaced_releases(live: Object) -> list[Owner]:

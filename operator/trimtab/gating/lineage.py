@@ -8,11 +8,11 @@ from collections.abc import Awaitable, Callable, Mapping
 from trimtab.api.composite import Defines, kind_of
 from trimtab.api.kinds import COMPOSITE, EXTENSION
 from trimtab.compat.kstatus import section
-from trimtab.engine.ownership import PARENT
+from trimtab.engine.ownership import named_parent
 from trimtab.errors import Failure
 from trimtab.gating.book import Lineage
 from trimtab.kube.errors import is_transient
-from trimtab.kube.objects import Object, Ref, annotations, labels
+from trimtab.kube.objects import Object, Ref, labels
 from trimtab.runtime.options import Options
 
 # Reads an object as a service account or, without its name, as the operator.
@@ -40,12 +40,12 @@ async def _parent(
     obj: Object, options: Options, read: ReadAs, composites: Composites
 ) -> Object | None:
     try:
-        match annotations(obj).get(PARENT, "").split("/"):
-            case [EXTENSION.kind, name]:
+        match named_parent(obj):
+            case [EXTENSION.kind, "", name]:
                 return await read(Ref.to(EXTENSION, name=name), ("", None))
-            case [COMPOSITE.kind, namespace, name]:
+            case [COMPOSITE.kind, namespace, name] if namespace:
                 return await read(Ref.to(COMPOSITE, namespace, name), ("", None))
-            case [kind, namespace, name]:
+            case [kind, namespace, name] if namespace:
                 for blueprint in await composites():
                     spec = section(blueprint, "spec")
                     if section(spec, "defines").get("kind") != kind:

@@ -19,12 +19,12 @@ from trimtab.diagnosis.reading import find, find_all
 from trimtab.diagnosis.relations import defined_kind
 from trimtab.diagnosis.report import Diagnosis
 from trimtab.diagnosis.suspects import Suspect
-from trimtab.engine.ownership import PARENT
+from trimtab.engine.ownership import named_parent
 from trimtab.errors import Failure
 from trimtab.graph.compile.compiler import compile_graph
 from trimtab.kube.client import Kube
 from trimtab.kube.errors import is_transient
-from trimtab.kube.objects import Object, Ref, annotations
+from trimtab.kube.objects import Object, Ref
 from trimtab.planning.hiding.masking import Mask, blank
 from trimtab.planning.model import Field, ObjectChange, Plan
 from trimtab.readers.helmrelease import values_objects
@@ -37,10 +37,10 @@ async def is_given_secrets(kube: Kube, obj: Object) -> bool:
     """Whether a parent may have copied from a Secret into it. One that is unreadable may have."""
     try:
         for _ in range(_DEEPEST):
-            kind, *place = annotations(obj).get(PARENT, "").split("/")
-            if len(place) != 2:
+            named = named_parent(obj)
+            if named is None or not named.namespace:
                 return False
-            parent, composite = await _parent(kube, kind, *place)
+            parent, composite = await _parent(kube, *named)
             graph = compile_graph(CompositeSpec.parse(composite["spec"]))
             if Role.of(obj).child in graph.secret_holders:
                 return True

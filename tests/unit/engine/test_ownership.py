@@ -1,6 +1,15 @@
 import pytest
 
-from trimtab.engine.ownership import Cause, Claim, Owner, OwnerKind, Spared, owners_of
+from trimtab.engine.ownership import (
+    PARENT,
+    Cause,
+    Claim,
+    Owner,
+    OwnerKind,
+    Spared,
+    named_parent,
+    owners_of,
+)
 
 SHOP, BLOG = Owner(OwnerKind.RELEASE, "web/shop"), Owner(OwnerKind.RELEASE, "web/blog")
 STACK = Owner(OwnerKind.PARENT, "abc")
@@ -55,3 +64,17 @@ def test_a_record_is_known_by_its_name_as_well_as_its_labels():
     assert owners_of(live(labels=labels, name="sh.helm.release.v1.shop.v3")) == [
         Owner(OwnerKind.HISTORY, "web/shop")
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Composite/apps/shop", ("Composite", "apps", "shop")),
+        ("Extension/dns", ("Extension", "", "dns")),
+        ("", None),
+        ("shop", None),
+        ("Composite/apps/shop/more", None),
+    ],
+)
+def test_the_parent_is_read_from_its_annotation(text, expected):
+    assert named_parent({"metadata": {"annotations": {PARENT: text}}}) == expected

@@ -11,11 +11,11 @@ from trimtab.compat.kstatus import condition, section
 from trimtab.diagnosis.chain import explain
 from trimtab.diagnosis.report import Diagnosis
 from trimtab.diagnosis.surroundings import Neighbour, surroundings
-from trimtab.engine.ownership import PARENT
+from trimtab.engine.ownership import named_parent
 from trimtab.incident.drifting import Drifted, drift_of
 from trimtab.incident.values import INLINE, TracedValues, values_of
 from trimtab.kube.client import Kube
-from trimtab.kube.objects import Object, Ref, annotations
+from trimtab.kube.objects import Object, Ref
 from trimtab.planning.hiding.masking import Mask
 from trimtab.readers.helmrelease import values_objects
 from trimtab.readers.pin import pin_of
@@ -147,7 +147,9 @@ def _without_credentials(url: str) -> str:
 
 
 def _parent(scene: Scene, obj: Object) -> Ref | None:
-    kind, *place = annotations(obj).get(PARENT, "").split("/")
+    if (named := named_parent(obj)) is None:
+        return None
+    kind, namespace, name = named
     kinds = (feed.kind for feed in scene.backend.mirror.feeds.values() if feed.kind.kind == kind)
     found = next(kinds, None)
-    return Ref.to(found, *["", *place][-2:]) if found and place else None
+    return Ref.to(found, namespace, name) if found else None
