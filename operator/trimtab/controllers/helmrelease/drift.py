@@ -1,5 +1,6 @@
 """The drift writer. It owns `Drifted`, and looks at an object only when a watch says it changed."""
 
+import asyncio
 import heapq
 from dataclasses import dataclass, field
 from functools import partial
@@ -32,8 +33,8 @@ _WRITER = Writer(
     removable=("Drifted",),
     flux=True,
 )
-# What changes while the first objects are looked at joins their round, so many times over.
-_WAVES = 3
+# What changes while the first objects are looked at joins their round within so many seconds.
+_JOINS_WITHIN = 0.05
 _POSITION = attrgetter("position")
 _NAMED = 20
 
@@ -142,10 +143,18 @@ class _Round:
     async def _detect_all(self, release: Release) -> dict[TrackedObject, drift.Drift]:
         ignored = drift.Ignored(self.settings.spec.drift_detection.ignore)
         judged: dict[TrackedObject, drift.Drift | None] = {}
-        for _ in range(_WAVES):
+
+        async def look() -> None:
             wave = sorted(self.tracked.stale - judged.keys(), key=_POSITION)
+            judged.update(dict.fromkeys(wave))
             found = await each(wave, partial(self._detect, release, ignored), at_once=WIDE)
             judged.update(zip(wave, found, strict=True))
+
+        async with asyncio.TaskGroup() as group:
+            first = group.create_task(look())
+            while not first.done():
+                await asyncio.wait([first], timeout=_JOINS_WITHIN)
+                group.create_task(look())
         return {one: found for one in sorted(judged, key=_POSITION) if (found := judged[one])}
 
     async def _detect(
