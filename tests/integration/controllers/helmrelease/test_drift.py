@@ -218,8 +218,7 @@ def test_what_helm_does_by_hand_is_not_undone_from_remembered_manifests(app, clu
 
 
 def test_corrections_are_sent_side_by_side(app, cluster, ns, tmp_path):
-    install(app, many("ours"))
-    app.apply(driftDetection=ENABLED, suspend=True)
+    install(app, many("ours"), {"mode": "warn"})
     together, asked = threading.Barrier(len(NAMES)), Counter()
 
     def judge(obj):
@@ -230,6 +229,7 @@ def test_corrections_are_sent_side_by_side(app, cluster, ns, tmp_path):
 
     for name in NAMES:
         cluster.patch("ConfigMap", ns, name, {"data": {"word": "theirs"}})
+    app.wait(lambda obj: condition(obj, "Drifted")["message"].count("\n") == len(NAMES))
     with admission_webhook(cluster, ns, tmp_path, judge):
         app.apply(driftDetection=ENABLED)
         message = cluster.wait_event(ns, "app", "DriftCorrected")["message"]
