@@ -49,20 +49,25 @@ class Lane:
         self.hits[name] += bool(self._kinds[name][0]())
 
     def _deal(self):
-        allowed = [n for n in self._kinds if not (self._scene.release and n in self.spared)]
-        if untried := [name for name in allowed if not self.hits[name]]:
+        if untried := self._untried():
             return self._random.choice(untried)
         if not self._deck:
-            self._deck = [name for name in allowed for _ in range(self._kinds[name][1])]
+            self._deck = [name for name in self._allowed() for _ in range(self._kinds[name][1])]
             self._random.shuffle(self._deck)
         return self._deck.pop()
+
+    def _allowed(self):
+        return [name for name in self._kinds if not (self._scene.release and name in self.spared)]
+
+    def _untried(self):
+        return [name for name in self._allowed() if not self.hits[name]]
 
     def _linger(self, most):
         time.sleep(self._random.uniform(0.3, 1) * most)
 
 
 class Wire(Lane):
-    pause = 0.05, 0.25
+    pause = 0.02, 0.16
 
     def kinds(self):
         proxy = self._scene.proxy
@@ -147,7 +152,6 @@ class Surroundings(Lane):
 class Processes(Lane):
     """Each of these costs seconds, and its pause begins only once a replica leads again."""
 
-    pause = 4, 10
     spared = ("restore everything from a backup", "restore a snapshot of etcd")
 
     def __init__(self, scene, seed):
@@ -155,12 +159,17 @@ class Processes(Lane):
         self._replicas = scene.replicas
         self.wants_upgrade = False
 
+    @property
+    def pause(self):
+        """Short at first, so that even a short run meets every kind."""
+        return (3, 6) if self._untried() else (8, 16)
+
     def kinds(self):
         return {
             "kill the leader": (self._kill, 1),
-            "kill the leader and shorten its Lease": (self._kill_and_hasten, 6),
+            "kill the leader and shorten its Lease": (self._kill_and_hasten, 8),
             "stop the leader": (self._stop, 2),
-            "freeze the leader": (self._freeze, 4),
+            "freeze the leader": (self._freeze, 6),
             "freeze the leader past its Lease": (self._depose, 1),
             "restart the API server": (self._restart_api_server, 1),
             "restore everything from a backup": (self._restore_all, 1),
