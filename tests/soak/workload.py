@@ -87,12 +87,13 @@ class Workload:
         self.publish()
         self._revise()
         self._hub.wait_ready(COMPOSITE, NAMESPACE, specs.BLUEPRINT)
-        for traits in Counter(_POPULATION).elements():
-            self._add(*traits)
+        first, *others = Counter(_POPULATION).elements()
         # However short the run, one failure quotes a Secret.
-        first = next(iter(self.expected.asked.values()))
-        first.trouble = "template"
-        self._respecify(first)
+        self._add(*first, trouble="template")
+        (name,) = self.expected.asked
+        self._hub.wait_failed(RELEASE, NAMESPACE, name, message="objects.yaml")
+        for traits in others:
+            self._add(*traits)
 
     def publish(self):
         self.version = f"1.0.{next(self._numbers)}"
@@ -218,15 +219,28 @@ class Workload:
         part = self._random.choice(asked.parts)
         target = "ConfigMap", NAMESPACE, f"{asked.name}-{part}"
         cluster, draw = self._sites[asked.site], self._random.random()
-        if draw < 0.15:
-            target = "Deployment" if asked.kind == RELEASE else "Secret", NAMESPACE, asked.name
+        may_delete = asked.kind != RELEASE or self._is_idle(asked)
         with unless(404):
-            if draw < 0.15 or (draw < 0.5 and part != "kept"):
+            if may_delete and draw < 0.2:
+                kind = "Deployment" if asked.kind == RELEASE else "Secret"
+                cluster.request("DELETE", cluster.path(kind, NAMESPACE, asked.name))
+            elif may_delete and draw < 0.6 and part != "kept":
                 cluster.request("DELETE", cluster.path(*target))
             else:
                 cluster.patch(*target, {"data": {"change": "0"}})
             return True
         return False
+
+    def _is_idle(self, asked):
+        """As in Helm, an operation waits for a deleted object until its timeout, and then fails.
+
+        One that begins after this has a hook to run first, unless it is the rollback of a pin.
+        """
+        selector = f"owner=helm,name={asked.name}"
+        records = self._sites[asked.site].list("Secret", NAMESPACE, labels=selector)
+        labels = [record["metadata"]["labels"] for record in records]
+        newest = max(labels, key=lambda each: int(each["version"]), default={})
+        return newest.get("status") == "deployed" and asked.name not in self.holds.held
 
     def _add_lookalike(self, site, config_maps):
         """A stranger's object with a copy of the labels and annotations of one of ours."""
@@ -241,8 +255,9 @@ class Workload:
         made = self._sites[site].apply(obj, NAMESPACE)["metadata"]
         self.expected.foreign.setdefault((site, obj["kind"], made["name"]), made["uid"])
 
-    def _add(self, kind, site, corrects_drift):
+    def _add(self, kind, site, corrects_drift, trouble=""):
         asked = Asked(kind, f"{kind.lower()}{next(self._numbers)}", site, corrects_drift)
+        asked.trouble = trouble
         self.expected.asked[asked.name] = asked
         self._rotate(asked)
         self._respecify(asked)
