@@ -135,7 +135,8 @@ class Surroundings(Lane):
         if not leader:
             return False
         had_files = any(files for _, _, files in os.walk(leader.storage_path))
-        for entry in leader.storage_path.iterdir():
+        # The folder is not there until a replica has stored something.
+        for entry in list(leader.storage_path.glob("*")):
             shutil.rmtree(entry, ignore_errors=True)
         return had_files
 
