@@ -4,9 +4,9 @@ import contextlib
 import tempfile
 from pathlib import Path
 
-import urllib3
 import yaml
 
+from tests.support.observing import answers
 from trimtab.sandbox.plane import OPERATOR
 from trimtab.sandbox.process import LOOPBACK, Process, reserve_port
 from trimtab.sandbox.programs import environment, run
@@ -38,7 +38,7 @@ def run_controller(cluster, program, *flags):
         variables = environment(cluster.plane.kubeconfig_for(OPERATOR))
         process = Process(command, folder / f"{program.name}.log", variables)
         stack.callback(process.kill)
-        process.wait_until(lambda: _answers(f"http://{health}/readyz"))
+        process.wait_until(lambda: answers(f"http://{health}/readyz"))
         yield process
 
 
@@ -53,10 +53,3 @@ def run_flux(cluster, folder, *flags):
         ) as sources,
     ):
         yield releases, sources
-
-
-def _answers(url):
-    try:
-        return urllib3.request("GET", url, retries=False, timeout=30).status == 200
-    except urllib3.exceptions.HTTPError:
-        return False

@@ -11,6 +11,13 @@ def get(url, **options):
     return urllib3.request("GET", url, retries=False, timeout=60, **options)
 
 
+def answers(url):
+    try:
+        return get(url).status == 200
+    except urllib3.exceptions.HTTPError:
+        return False
+
+
 def samples(operator, metric, **labels):
     """The samples of a metric that have these labels."""
     return [

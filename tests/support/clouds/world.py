@@ -18,6 +18,7 @@ from tests.support.clouds.sigstore import Sigstore
 from tests.support.manifests import manifest
 from tests.support.network.netns import ClosedNetwork
 from tests.support.network.relays import accepting, relay, splice
+from tests.support.observing import answers
 from tests.support.sources.websites import LOOPBACK, Website, forward, private_pem
 from trimtab import programs
 from trimtab.sandbox.plane import ADMIN
@@ -74,7 +75,7 @@ class CloudWorld(contextlib.AbstractContextManager):
         command = self.network.command(sys.executable, "-m", "trimtab", "run", *addresses, *flags)
         self.process = Process(command, self.log, self.environment())
         self.cluster.operator = self
-        self.process.wait_until(lambda: _answers(f"http://{self._health}/readyz"))
+        self.process.wait_until(lambda: answers(f"http://{self._health}/readyz"))
         self._flags = flags
 
     def allow(self, *roles):
@@ -135,7 +136,7 @@ class CloudWorld(contextlib.AbstractContextManager):
         moto = Process(self.network.command(*server), self.folder / "moto.log", variables)
         self._stack.callback(moto.kill)
         host = self.publish(_MOTO)
-        moto.wait_until(lambda: _answers(f"http://{host}/moto-api/data.json"))
+        moto.wait_until(lambda: answers(f"http://{host}/moto-api/data.json"))
         return host
 
     def publish(self, port):
@@ -213,10 +214,3 @@ class CloudWorld(contextlib.AbstractContextManager):
 
 def _port(address):
     return int(address.rpartition(":")[2])
-
-
-def _answers(url):
-    try:
-        return urllib3.request("GET", url, retries=False, timeout=30).status == 200
-    except urllib3.exceptions.HTTPError:
-        return False
