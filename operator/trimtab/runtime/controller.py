@@ -103,6 +103,15 @@ class Controller:
                 # It may have moved to another shard, which goes on from the record.
                 self.queue.cancel(ref)
             self.queue.trigger(ref)
+        elif new and not self.queue.is_running(ref := Ref.of(new)):
+            self._check_doubt(ref)
+
+    def _check_doubt(self, ref: Ref) -> None:
+        """One more pass for each write in doubt, at most, and none that a retry makes needless."""
+        tracked = self._tracked.get(ref)
+        if tracked and not tracked.failures and tracked.doubt.is_borne_out(self.cache.get(ref)):
+            tracked.doubt.verdict = None
+            self.queue.trigger(ref)
 
     def _tenant_of(self, ref: Ref) -> Tenant:
         # The spec has not been validated yet, and a blueprint's kind may have any shape.
@@ -136,6 +145,7 @@ class Controller:
         self._results[type(outcome)].inc()
         if (delay := self._delay(outcome, tracked)) is not None:
             self.queue.schedule(ref, delay)
+        self._check_doubt(ref)
 
     async def _attempt(self, turn: Turn) -> Outcome:
         try:

@@ -6,9 +6,11 @@ from typing import Any
 
 import orjson
 
+from trimtab.compat.kstatus import condition
 from trimtab.conditions.patching import write_status
 from trimtab.errors import Failure
 from trimtab.kube.client import Kube
+from trimtab.kube.errors import is_transient
 from trimtab.kube.objects import Object, Ref, annotations
 from trimtab.runtime.cache import Cache
 from trimtab.runtime.triggers import REQUESTED_AT
@@ -33,6 +35,27 @@ class Writer:
     flux: bool = False
 
 
+class Doubt:
+    """A write that got no answer may have been stored, and may reach the cache only later.
+
+    A pass in between finds its verdict there already and writes nothing, so the older one stays.
+    """
+
+    __slots__ = ("verdict",)
+
+    def __init__(self) -> None:
+        # After such a write: the writer's conditions by type, as its last pass wanted them.
+        self.verdict: dict[str, Object] | None = None
+
+    def is_borne_out(self, obj: Object | None) -> bool:
+        """Whether the object says something else than the last pass did."""
+        return obj is not None and any(
+            condition(obj, type_).get(field) != wanted.get(field)
+            for type_, wanted in (self.verdict or {}).items()
+            for field in ("status", "reason")
+        )
+
+
 def handed_over(obj: Object) -> set[str]:
     """The types that the object's owner has given to another controller."""
     listed = annotations(obj).get(FOREIGN_CONDITIONS, "").split(",")
@@ -53,10 +76,12 @@ def shorten(message: str, limit: int = MESSAGE_LIMIT) -> str:
 
 
 class Status:
-    def __init__(self, obj: Object, writer: Writer, kube: Kube, cache: Cache) -> None:
+    def __init__(self, obj: Object, writer: Writer, kube: Kube, cache: Cache, doubt: Doubt) -> None:
         """`obj` is the object as the pass read it."""
         self._kube = kube
         self._cache = cache
+        self._doubt = doubt
+        self._own = {*_NEVER_FOREIGN, *writer.removable}
         self._request = annotations(obj).get(REQUESTED_AT)
         self._writer = writer
         self.generation = obj["metadata"].get("generation", 0)
@@ -79,6 +104,7 @@ class Status:
 
     def set(self, type_: str, status: bool | None, reason: str, message: str) -> None:
         """None is Unknown. The condition is stamped with the generation that this pass read."""
+        self._own.add(type_)
         self._conditions[type_] = {
             "type": type_,
             "status": "Unknown" if status is None else str(status),
@@ -99,15 +125,24 @@ class Status:
     async def commit(self) -> None:
         """Write what changed, if anything did. Raises Gone if the object is."""
         dropped = dict.fromkeys(self._base.get("status") or ())
-        written = await write_status(
-            self._kube,
-            self._base,
-            {**dropped, **self.fields, "conditions": list(self._conditions.values())},
-            foreign={*self._writer.foreign, *(handed_over(self._base) - _NEVER_FOREIGN)},
-            removable=self._writer.removable,
-            flux=self._writer.flux,
-            newest=self._cache.get(Ref.of(self._base)),
-        )
+        foreign = {*self._writer.foreign, *(handed_over(self._base) - _NEVER_FOREIGN)}
+        verdict = {type_: self.get(type_) or {} for type_ in self._own - foreign}
+        if self._doubt.verdict is not None:
+            self._doubt.verdict = verdict
+        try:
+            written = await write_status(
+                self._kube,
+                self._base,
+                {**dropped, **self.fields, "conditions": list(self._conditions.values())},
+                foreign=foreign,
+                removable=self._writer.removable,
+                flux=self._writer.flux,
+                newest=self._cache.get(Ref.of(self._base)),
+            )
+        except Failure as failure:
+            if is_transient(failure):
+                self._doubt.verdict = verdict
+            raise
         if written is None:
             raise Gone
         self._cache.refresh(written)

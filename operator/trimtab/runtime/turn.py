@@ -18,7 +18,7 @@ from trimtab.metrics import Durations
 from trimtab.runtime.cache import Cache
 from trimtab.runtime.manager import Runtime
 from trimtab.runtime.queue import Slot
-from trimtab.runtime.status import Status, Writer
+from trimtab.runtime.status import Doubt, Status, Writer
 from trimtab.runtime.triggers import Aspect, any_change, differs
 
 
@@ -80,6 +80,7 @@ class Tracked:
     failures: int = 0
     durations: Durations = field(default_factory=Durations)
     retained: Retained = field(default_factory=Retained)
+    doubt: Doubt = field(default_factory=Doubt)
     memos: dict[type, Any] = field(default_factory=dict)
 
 
@@ -104,7 +105,7 @@ class Turn:
         self._tracked = tracked
 
     def status(self, writer: Writer) -> Status:
-        return Status(self.obj, writer, self.kube, self.cache)
+        return Status(self.obj, writer, self.kube, self.cache, self._tracked.doubt)
 
     def memo(self, type_: Callable[[], Memo]) -> Memo:
         """This object's one instance of a class, kept in memory from pass to pass."""

@@ -4,10 +4,12 @@ import asyncio
 
 import pytest
 
+from tests.support.cluster import has_condition
 from tests.support.manifests import helm_repository, secret
 from tests.support.runtime import running, until
 from trimtab.api.kinds import HELM_REPOSITORY, SECRET
 from trimtab.errors import Failure
+from trimtab.kube.errors import ApiError
 from trimtab.kube.objects import Ref, is_terminating, labels
 from trimtab.runtime.controller import control
 from trimtab.runtime.finalizers import add_finalizer, remove_finalizer
@@ -51,6 +53,46 @@ async def test_only_a_change_of_intent_starts_a_pass(plane, ns):
         plane.patch(KIND, ns, "a", {"metadata": {"annotations": request}})
         await until(lambda: len(passes) == 4)
     assert passes == [("a", 1), ("marker", 1), ("a", 2), ("a", 2)]
+
+
+@pytest.mark.parametrize("heard", ["during the retry", "after it"])
+async def test_a_status_whose_answer_was_lost_does_not_outlast_a_later_verdict(plane, ns, heard):
+    """The watch is behind, so the retry finds Ready in the cache and has nothing to write."""
+    verdicts, ended, late = [True, False, True, True], [], []
+
+    async def reconcile(turn):
+        status, cache, patch = turn.status(Writer()), turn.cache, turn.kube.patch
+
+        async def unanswered(*arguments, **options):
+            turn.kube.patch, cache.put = patch, lambda obj, **_: late.append(obj)
+            await patch(*arguments, **options)
+            await until(lambda: any(has_condition(obj, "Ready", "False") for obj in late))
+            raise ApiError(0, "Unreachable", "no answer")
+
+        if not (ready := verdicts.pop(0)):
+            turn.kube.patch = unanswered
+        status.set("Ready", ready, "Tested", "")
+        await status.commit()
+        if len(verdicts) == 1 and heard == "during the retry":
+            catch_up(cache)
+        ended.append(ready)
+        return Done()
+
+    def catch_up(cache):
+        del cache.put
+        for obj in late:
+            cache.put(obj)
+
+    plane.apply(source(), ns)
+    async with running(plane, ns, controlling(reconcile), min_retry_delay=0.01) as (runtime, _):
+        await until(lambda: ended)
+        runtime.controllers[0].queue.trigger(Ref.to(HELM_REPOSITORY, ns, "charts"))
+        if heard == "after it":
+            await until(lambda: len(ended) == 2)
+            assert has_condition(plane.get(KIND, ns, "charts"), "Ready", "False")
+            catch_up(runtime.watch(HELM_REPOSITORY))
+        await until(lambda: len(ended) == 3)
+    assert has_condition(plane.get(KIND, ns, "charts"))
 
 
 async def test_another_kopf_operators_marks_are_neither_read_nor_removed(plane, ns):
