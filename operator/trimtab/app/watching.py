@@ -9,8 +9,8 @@ import contextlib
 import itertools
 import logging
 import time
-from collections.abc import Callable, Collection, Iterator
-from typing import Any
+from collections.abc import Awaitable, Callable, Collection, Iterator
+from typing import Any, TypeVar
 
 import aiohttp
 import kopf
@@ -20,13 +20,17 @@ from trimtab.api.kinds import Kind
 from trimtab.compat.net import sessions
 from trimtab.engine.wait import plain_sleep
 from trimtab.errors import Failure
+from trimtab.kube.client import Kube
 from trimtab.kube.errors import is_forbidden
 from trimtab.kube.objects import Ref
 from trimtab.kube.transport import WATCH_SECONDS, WATCH_SILENCE
+from trimtab.runtime.cache import Cache
 from trimtab.runtime.manager import Runtime
-from trimtab.runtime.sweep import sweep
+from trimtab.runtime.sweep import reread, sweep
 
 log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
 
 _SWEEP_EVERY = 300.0
 _RETRY = 2.0
@@ -113,20 +117,29 @@ class KopfWatch:
 
     async def sweep(self) -> None:
         """Returns once every cache has been compared with the server, however long that takes."""
-        kube, labels = self._runtime.kube, self._runtime.options.watch_label_selector
+        caches = list(self._runtime.caches.values())
         async with self._sweeping:
-            pending = list(self._runtime.caches.values())
-            while pending:
-                try:
-                    trusted = await sweep(kube, pending[-1], self._namespace, labels)
-                except Failure as error:
-                    log.debug("The sweep of %s failed: %s", pending[-1].kind.plural, error)
-                    await asyncio.sleep(_RETRY)
-                    continue
-                kind = pending.pop().kind
-                if not trusted and self.full.is_set():
-                    log.warning("The watch of %s missed changes; listing again", kind.plural)
-                    self._distrusted.set()
+            if any(await asyncio.gather(*map(self._missed_changes, caches))):
+                for cache in caches:
+                    await self._until_done(reread, cache)
+
+    async def _missed_changes(self, cache: Cache) -> bool:
+        missed = not await self._until_done(sweep, cache) and self.full.is_set()
+        if missed:
+            log.warning("The watch of %s missed changes; listing again", cache.kind.plural)
+            self._distrusted.set()
+        return missed
+
+    async def _until_done(
+        self, compare: Callable[[Kube, Cache, str, str], Awaitable[Result]], cache: Cache
+    ) -> Result:
+        kube, labels = self._runtime.kube, self._runtime.options.watch_label_selector
+        while True:
+            try:
+                return await compare(kube, cache, self._namespace, labels)
+            except Failure as error:
+                log.debug("The sweep of %s failed: %s", cache.kind.plural, error)
+                await asyncio.sleep(_RETRY)
 
     async def _run_kopf(self) -> None:
         try:

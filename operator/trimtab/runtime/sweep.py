@@ -6,6 +6,7 @@ and is left to the watch if that moves the entry first.
 """
 
 import asyncio
+import contextlib
 import time
 from dataclasses import replace
 
@@ -53,6 +54,14 @@ async def sweep(kube: Kube, cache: Cache, namespace: str = "", labels: str = "")
         elif held is not None:
             cache.remove(held)
     return trusted
+
+
+async def reread(kube: Kube, cache: Cache, namespace: str = "", labels: str = "") -> None:
+    """Replace the entries that seem current. A restored etcd gives out the same versions again."""
+    with contextlib.suppress(UnknownKind):
+        async for live in kube.each(Ref.to(cache.kind, namespace), labels=labels):
+            if _version(cache.get(Ref.of(live))) == _version(live):
+                cache.put(live, force=True)
 
 
 def _version(obj: Object | None) -> str | None:

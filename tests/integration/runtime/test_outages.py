@@ -144,6 +144,17 @@ async def test_a_restore_that_takes_versions_backwards_is_repaired(plane, ns, mo
         await until(lambda: names(cache) == ["a", "b"])
 
 
+async def test_a_version_that_a_restore_gave_out_again_is_not_believed(plane, ns, monkeypatch):
+    monkeypatch.setattr(sweep_module, "_PATIENCE", 0.1)
+    ahead, twin = sources(plane, ns, "ahead", "twin")
+    async with running(plane, ns, caching) as (runtime, feed):
+        cache = runtime.watch(HELM_REPOSITORY)
+        cache.put({**ahead, "metadata": {**ahead["metadata"], "resourceVersion": str(10**12)}})
+        cache.put({**twin, "spec": {"url": "http://127.0.0.1:2"}}, force=True)
+        await feed.sweep()
+        assert cache.get(Ref.of(twin))["spec"] == twin["spec"]
+
+
 @pytest.mark.parametrize("count", [2, 30])
 async def test_a_sweep_removes_only_what_the_server_says_is_gone(plane, ns, count):
     cache = Cache(HELM_REPOSITORY)
