@@ -35,11 +35,8 @@ async def _check(runtime: Runtime) -> None:
     missing = []
     for cache in runtime.caches.values():
         try:
-            await runtime.kube.list(
-                Ref.to(cache.kind, namespace),
-                labels=options.watch_label_selector,
-                fields="metadata.name=-",
-            )
+            scope = Ref.to(cache.kind, namespace)
+            await runtime.kube.current_version(scope, labels=options.watch_label_selector)
         except UnknownKind:
             if cache.kind not in runtime.optional:
                 missing.append(cache.kind)

@@ -221,10 +221,12 @@ class Kube:
         answer: Object = orjson.loads(said)
         return answer
 
-    async def current_version(self, ref: Ref) -> str:
+    async def current_version(self, ref: Ref, *, labels: str = "") -> str:
         """A resource version from which to watch ref's kind, without listing its objects."""
-        query = {"fieldSelector": "metadata.name=-"}
-        page = await self._call("GET", ref, query=query, collection=True)
+        # A selector that matches nothing would make the server read them all.
+        query = {"limit": "1", "labelSelector": labels}
+        headers = {"Accept": _METADATA.format("List")}
+        page = await self._call("GET", ref, collection=True, query=query, headers=headers)
         return str(page["metadata"].get("resourceVersion", ""))
 
     async def changes(
