@@ -138,7 +138,8 @@ class History:
                 raise StorageError(f"the record {ref} has just been deleted", 404)
             payload = (secret.get("data") or {}).get("release", "")
             try:
-                data = await off_loop(len(payload), lambda: decode(payload))
+                # Byte for byte, this is far less work than the parsing of YAML.
+                data = await off_loop(len(payload) // 4, lambda: decode(payload))
             except ValueError as error:
                 raise DamagedRecord(f"the record {ref} cannot be read: {error}") from None
             self._loaded[version] = Record(

@@ -222,8 +222,11 @@ class Queue(Generic[Key]):
         while self._open and not self._gap and (admitted := self._due.pop_admitted(shares)):
             routine = admitted[0] in self._put_back
             self._begin(*admitted, triggered=routine)
-            if routine and self._right_of_way.is_claimed:
-                self._gap = asyncio.get_running_loop().call_later(_GAP, self._end_gap)
+            if routine:
+                # Even with no claim, or each turn of the loop would take a step of a hundred
+                # passes, and the event of a change needs a dozen turns to arrive.
+                gap = _GAP if self._right_of_way.is_claimed else 0
+                self._gap = asyncio.get_running_loop().call_later(gap, self._end_gap)
 
     def _end_gap(self) -> None:
         self._gap = None

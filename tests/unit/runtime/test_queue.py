@@ -66,6 +66,16 @@ async def test_a_change_goes_before_the_routine_first_passes():
     await bench.queue.stop(0)
 
 
+async def test_routine_passes_begin_one_in_each_turn_of_the_loop():
+    bench = Bench(slots=3)
+    await bench.trigger("a", "b", "c")
+    bench.queue.start(routine=lambda _: True)
+    assert bench.queue.depth == 2
+    await settle()
+    assert bench.started == ["a", "b", "c"]
+    await bench.queue.stop(0)
+
+
 async def test_nothing_runs_before_the_start():
     bench = Bench(slots=2)
     await bench.trigger("a", "b", "c", "a")
