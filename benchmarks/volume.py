@@ -7,6 +7,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+from benchmarks.harness.comparison import medians
 from benchmarks.harness.meter import child_seconds, cpu_seconds, resident_mib
 from benchmarks.harness.podinfo import IDLE, podinfo
 from benchmarks.harness.rig import rig
@@ -16,6 +17,7 @@ from trimtab.sandbox.programs import run
 
 _HELM_SAMPLE = 40
 _INTERVAL = 600
+_RESTARTS = 3
 _ACTIONS = {"install": IDLE, "upgrade": {**IDLE, "logLevel": "debug"}}
 
 
@@ -39,8 +41,8 @@ def throughput(options):
             yield f"one chart for {count}", system.name, {"downloads": downloads}
             if system is TRIMTAB:
                 yield from _at_rest(bench, count, 15 if options.small else 45)
-                yield from _restart(bench, count)
-                yield from _edit_after_restart(bench, count)
+                yield from medians(partial(_restart, bench), count, _RESTARTS)
+                yield from medians(partial(_edit_after_restart, bench), count, _RESTARTS)
     for flux in options.systems[1:]:
         share = {"of Flux's time": seconds[TRIMTAB] / seconds[flux]}
         yield f"install and upgrade {count}", TRIMTAB.name, share
@@ -128,7 +130,7 @@ def _passes(bench):
 
 def _edit(bench, release):
     """Seconds until the status says that the upgrade is running, or has run."""
-    release["spec"]["values"] = {**IDLE, "logLevel": "warn"}
+    release["spec"]["values"] = {**IDLE, "ui": {"message": f"edited at {time.time()}"}}
 
     def begun(obj):
         return has_condition(obj, "Ready", "Unknown") or has_condition(obj)
