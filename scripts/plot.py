@@ -3,7 +3,7 @@
 import itertools
 from html import escape
 
-_COLOURS = ("#0b6e99", "#8c8c8c", "#c2c2c2")
+_COLOURS = ("#0b6e99", "#8c8c8c")
 _WIDTH, _MARGIN, _NAMES, _LONGEST, _LINE = 640, 16, 120, 420, 20
 
 
