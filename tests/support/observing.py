@@ -7,13 +7,13 @@ import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
 
-def get(url, **options):
-    return urllib3.request("GET", url, retries=False, timeout=60, **options)
+def get(url, *, timeout=60, **options):
+    return urllib3.request("GET", url, retries=False, timeout=timeout, **options)
 
 
 def answers(url):
     try:
-        return get(url).status == 200
+        return get(url, timeout=30).status == 200
     except urllib3.exceptions.HTTPError:
         return False
 
