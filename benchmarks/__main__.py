@@ -57,7 +57,7 @@ BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*USUAL, *ON_REQUES
 @dataclass(frozen=True)
 class Options:
     releases: int
-    churn_minutes: float
+    minutes: float
     charts: Path
     # Trimtab and, if its programs were given, Flux at its best.
     systems: tuple[System, ...]
@@ -86,7 +86,9 @@ def main():
         help=f"run that commit too, such as {RELEASES[-1]}, and print today's figures as ratios",
     )
     parser.add_argument("--rounds", type=int, default=1, help="take the median of so many runs")
-    parser.add_argument("--churn-minutes", type=float, default=60)
+    parser.add_argument(
+        "--minutes", type=float, default=60, help="how long churn runs and scale rests (default 60)"
+    )
     parser.add_argument(
         "--charts",
         type=Path,
@@ -120,7 +122,7 @@ def main():
         systems.append(best_flux(folder))
     options = Options(
         arguments.releases,
-        arguments.churn_minutes,
+        arguments.minutes,
         arguments.charts,
         tuple(systems),
         with_helm=earlier is None,

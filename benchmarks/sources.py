@@ -6,6 +6,7 @@ import textwrap
 import threading
 import time
 
+import urllib3
 import yaml
 
 from benchmarks.harness.meter import MIB, resident_mib
@@ -94,7 +95,7 @@ def index(options):
 
 
 def _fetch(content):
-    """The event loop's stalls show as the delay of its answers to /readyz."""
+    """The event loop's stalls show as the delay of a 404. Threads of their own answer probes."""
     with rig() as bench:
         bench.charts.files["index.yaml"] = content
         repository = helm_repository(bench.charts.url, timeout="5m")
@@ -104,7 +105,7 @@ def _fetch(content):
         def probe():
             while not done.wait(0.02):
                 began = time.monotonic()
-                bench.cluster.operator.is_ready()
+                urllib3.request("GET", bench.cluster.operator.metrics_url, retries=False)
                 delays.append(time.monotonic() - began)
 
         prober = threading.Thread(target=probe)

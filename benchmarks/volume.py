@@ -189,7 +189,8 @@ def scale(options):
             total = size
         # From then on, releases come to the end of their intervals as fast as they were installed.
         time.sleep(max(began + _INTERVAL - time.monotonic(), 0))
-        yield f"{total} at rest", TRIMTAB.name, _resting(bench, _INTERVAL / 4)
+        # Only an hour is sure to hold a full check of each, which costs more than the other passes.
+        yield f"{total} at rest", TRIMTAB.name, _resting(bench, 60 * options.minutes)
         yield from _restart(bench, total)
 
 
@@ -201,7 +202,7 @@ def churn(options):
         bench.converge(releases)
         began, changes = time.monotonic(), 0
         for part in range(1, 7):
-            while time.monotonic() < began + options.churn_minutes * 10 * part:
+            while time.monotonic() < began + options.minutes * 10 * part:
                 changes += 1
                 release = releases[changes % len(releases)]
                 metadata = release["metadata"]
@@ -212,4 +213,4 @@ def churn(options):
                 bench.apply([release])
                 time.sleep(1)
             figures = {"changes": changes, "MiB": resident_mib(bench.pids)}
-            yield f"churn, minute {options.churn_minutes * part / 6:g}", TRIMTAB.name, figures
+            yield f"churn, minute {options.minutes * part / 6:g}", TRIMTAB.name, figures
