@@ -187,7 +187,8 @@ class _Process:
     def _why_not_live(self) -> str:
         if kinds := self._feed.dead_watches():
             return f"nothing watches {', '.join(kinds)}"
-        if names := [each.name for each in self._runtime.controllers if each.queue.is_stuck()]:
+        names = [each.name for each in self._runtime.controllers if each.queue.is_stuck()]
+        if names and self._runtime.current.is_set():
             return f"the workers of {', '.join(names)} are stuck"
         return ""
 

@@ -36,6 +36,8 @@ _SWEEP_EVERY = 300.0
 _RETRY = 2.0
 # A live watcher asks again within about a minute, whether or not the server answers.
 _DEAD_AFTER = 240.0
+# A kind that cannot be listed after an outage must not hold up the others for good.
+_LONGEST_PAUSE = 60.0
 
 
 class _Endless:
@@ -70,9 +72,11 @@ class KopfWatch:
         self._kinds = {cache.kind.plural: cache.kind for cache in runtime.caches.values()}
         self._asked: dict[Kind, float] = {}
         self._failing: set[Kind] = set()
-        self._listed = asyncio.Event()
+        self._sweep_due = asyncio.Event()
         self._distrusted = asyncio.Event()
         self._sweeping = asyncio.Lock()
+        # Ends the pause of passes. Each sign of an outage puts a new one in its place.
+        self._pause: asyncio.TimerHandle | None = None
         self._session: aiohttp.ClientSession
         self._certificate = b""
         kopf.on.login(registry=runtime.registry)(self._login)
@@ -110,10 +114,26 @@ class KopfWatch:
         if not self._kinds:
             self.full.set()
         while True:
-            await plain_sleep(self._listed, _SWEEP_EVERY)
-            self._listed.clear()
+            await plain_sleep(self._sweep_due, _SWEEP_EVERY)
+            self._sweep_due.clear()
+            pause = self._pause
             await self.sweep()
             self.full.set()
+            if pause:
+                await asyncio.gather(*(each.relist() for each in self._runtime.informers))
+                if pause is self._pause:
+                    pause.cancel()
+                    self._pause = None
+                    self._runtime.current.set()
+
+    def _note_outage(self) -> None:
+        """It may be a restore, after which Kopf does not list again, so passes await a sweep."""
+        if self._pause:
+            self._pause.cancel()
+        current = self._runtime.current
+        current.clear()
+        self._pause = asyncio.get_running_loop().call_later(_LONGEST_PAUSE, current.set)
+        self._sweep_due.set()
 
     async def sweep(self) -> None:
         """Returns once every cache has been compared with the server, however long that takes."""
@@ -199,6 +219,8 @@ class KopfWatch:
     ) -> aiohttp.ClientResponse:
         if kind := self._kinds.get(request.url.name):
             self._asked[kind] = time.monotonic()
+            if since := request.url.query.get("resourceVersion"):
+                self._runtime.watch(kind).watched_from = int(since)
         try:
             credential = await self._connection.sign_in.current()
         except Failure as failure:
@@ -216,6 +238,7 @@ class KopfWatch:
         except aiohttp.ClientError:
             metrics.API_REQUESTS.labels("GET", "<error>").inc()
             self._report(kind, "the API server does not answer")
+            self._note_outage()
             raise
         metrics.API_REQUESTS.labels("GET", response.status).inc()
         self._report(kind, "" if response.ok else f"HTTP status {response.status}")
@@ -226,7 +249,7 @@ class KopfWatch:
             response.close()
             raise aiohttp.ClientConnectionError(f"HTTP status {response.status}")
         if kind and response.ok and not request.url.query.keys() & {"watch", "continue"}:
-            self._listed.set()
+            self._sweep_due.set()
         return response
 
     def _report(self, kind: Kind | None, problem: str) -> None:

@@ -108,9 +108,8 @@ class Kube:
         """
         query = {"resourceVersion": "0"} if stale else {"limit": str(_PAGE)}
         query |= {"labelSelector": labels, "fieldSelector": fields}
-        headers = {"Accept": _METADATA.format("List")} if metadata_only else {}
         while True:
-            page = await self._call("GET", ref, query=query, headers=headers, collection=True)
+            page = await self._page(ref, query, metadata_only=metadata_only)
             for item in page.get("items") or ():
                 yield _typed(item, ref)
             if not (token := page["metadata"].get("continue")):
@@ -224,9 +223,7 @@ class Kube:
     async def current_version(self, ref: Ref, *, labels: str = "") -> str:
         """A resource version from which to watch ref's kind, without listing its objects."""
         # A selector that matches nothing would make the server read them all.
-        query = {"limit": "1", "labelSelector": labels}
-        headers = {"Accept": _METADATA.format("List")}
-        page = await self._call("GET", ref, collection=True, query=query, headers=headers)
+        page = await self._page(ref, {"limit": "1", "labelSelector": labels}, metadata_only=True)
         return str(page["metadata"].get("resourceVersion", ""))
 
     async def changes(
@@ -246,6 +243,10 @@ class Kube:
                 status = event["object"]
                 raise ApiError.from_response(status.get("code", 500), orjson.dumps(status))
             yield event
+
+    async def _page(self, ref: Ref, query: Mapping[str, str], *, metadata_only: bool) -> Object:
+        headers = {"Accept": _METADATA.format("List")} if metadata_only else {}
+        return await self._call("GET", ref, collection=True, query=query, headers=headers)
 
     def _identity(self) -> dict[str, str]:
         return {"Impersonate-User": self.user} if self.user else {}

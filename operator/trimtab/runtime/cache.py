@@ -1,7 +1,7 @@
 """The newest known state of every object of one kind.
 
-An entry never goes back in time, and a late event for an old UID never evicts its successor.
-Entries are shared: read them, and copy before changing.
+An entry goes back in time only when forced, and a late event for an old UID never evicts its
+successor. Entries are shared: read them, and copy before changing.
 """
 
 import functools
@@ -24,6 +24,8 @@ class Cache:
         self.kind = kind
         # When its watch last delivered anything, on the monotonic clock.
         self.heard_at = 0.0
+        # The resource version from which its watch last asked to go on.
+        self.watched_from = 0
         self._objects: dict[Ref, Object] = {}
         self._listeners: dict[Ref, dict[Listener, None]] = {}
         # We can learn of a removal before the watch has delivered the states that led to it.
@@ -66,6 +68,11 @@ class Cache:
                 del self._removed[next(iter(self._removed))]
             self._tell(ref, old, None)
 
+    def forget_versions(self) -> None:
+        """A restore gives them out again. Call this once the entries are true."""
+        self.watched_from = 0
+        self._removed.clear()
+
     def listen(self, ref: Ref, listener: Listener) -> "Listening":
         """Hear of one object or, with no name in ref, of all in its namespace or in the cache."""
         self._listeners.setdefault(ref, {})[listener] = None
@@ -93,6 +100,11 @@ class Listening:
         del self._listeners[self._ref][self._listener]
         if not self._listeners[self._ref]:
             del self._listeners[self._ref]
+
+
+def went_back(old: Object, new: Object) -> bool:
+    """Whether a restore has put `new` in the place of `old`."""
+    return _version(new) <= _version(old) and new != old
 
 
 def _compact(value: Any, depth: int = 6) -> Any:

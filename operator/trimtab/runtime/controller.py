@@ -12,7 +12,7 @@ from trimtab.api.kinds import Kind
 from trimtab.errors import Failure
 from trimtab.kube.errors import ApiError
 from trimtab.kube.objects import Object, Ref, is_terminating
-from trimtab.runtime.cache import Cache
+from trimtab.runtime.cache import Cache, went_back
 from trimtab.runtime.manager import Runtime
 from trimtab.runtime.outcomes import Done, Outcome, Retry, Stalled, Wait
 from trimtab.runtime.queue import Queue, Slot
@@ -91,10 +91,15 @@ class Controller:
             metrics.LONGEST_PASS.remove(self.name)
 
     def _on_change(self, old: Object | None, new: Object | None) -> None:
-        if differs(self._aspect, old, new) and (obj := new or old):
+        restored = bool(old and new and went_back(old, new))
+        if (restored or differs(self._aspect, old, new)) and (obj := new or old):
             ref = Ref.of(obj)
             if tracked := self._tracked.get(ref):
                 tracked.failures = 0
+                if restored:
+                    # Its next pass then starts from nothing, as a new object's does.
+                    tracked.uid = ""
+                    self.queue.cancel(ref)
             if (
                 new is None
                 and self.runtime.options.watch_label_selector
@@ -128,6 +133,7 @@ class Controller:
             tracked.retained.cancel()
 
     async def _pass(self, ref: Ref, slot: Slot) -> None:
+        await self.runtime.current.wait()
         obj = self.cache.get(ref)
         if obj is None or (ref in self._tracked and self._tracked[ref].uid != _uid(obj)):
             self._forget(ref)

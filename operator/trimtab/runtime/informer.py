@@ -30,6 +30,8 @@ class Informer:
         self._scope = scope
         self._on_state = on_state
         self._changes: list[Change] = [Change()]
+        # Those who wait for a listing that begins after they asked.
+        self._asking: list[asyncio.Future[None]] = []
         self._pending = asyncio.Event()
         self._pending.set()
         self._subscription = kube.watches.subscribe(scope, self._on_change)
@@ -40,6 +42,12 @@ class Informer:
         self._subscription.cancel()
         self._task.cancel()
 
+    async def relist(self) -> None:
+        """Returns once a new listing has been tried."""
+        self._asking.append(answer := asyncio.get_running_loop().create_future())
+        self._on_change(Change())
+        await asyncio.wait([answer, self._task], return_when=asyncio.FIRST_COMPLETED)
+
     def _on_change(self, change: Change) -> None:
         self._changes.append(change)
         self._pending.set()
@@ -49,6 +57,7 @@ class Informer:
         while await self._pending.wait():
             self._pending.clear()
             changes, self._changes = self._changes, []
+            asking, self._asking = self._asking, []
             before = self.synced, self.error
             try:
                 await self._catch_up(changes)
@@ -59,19 +68,23 @@ class Informer:
                 self.synced, self.error = False, "" if lagging else failure.message
                 delay = min(delay * 2 + 0.1, _LONGEST_RETRY)
                 self._on_change(Change())
+            for answer in asking:
+                answer.set_result(None)
             if before != (self.synced, self.error):
                 self._on_state()
             await asyncio.sleep(delay)
 
     async def _catch_up(self, changes: list[Change]) -> None:
         news = {self._ref(c.metadata) for c in changes if c.metadata and self._is_news(c)}
-        if len(news) > max(_READ_SINGLY, len(self.cache) // 4) or not all(
-            c.metadata for c in changes
-        ):
-            before = [Ref.of(obj) for obj in self.cache]
+        gap = not all(c.metadata for c in changes)
+        if gap or len(news) > max(_READ_SINGLY, len(self.cache) // 4):
+            before = {Ref.of(obj): obj for obj in self.cache}
             listed = {Ref.of(obj): obj for obj in await self.kube.list(self._scope)}
             for ref in {*before, *listed}:
-                self._take(ref, listed.get(ref))
+                # A gap may hide a restore, so the listing outranks all that was known before it.
+                self._take(ref, listed.get(ref), gap and self.cache.get(ref) is before.get(ref))
+            if gap:
+                self.cache.forget_versions()
         else:
             for ref in news:
                 self._take(ref, await self.kube.get(ref))
@@ -86,8 +99,8 @@ class Informer:
             return held is not None or not change.deleted
         return int(change.metadata["resourceVersion"]) > int(held["metadata"]["resourceVersion"])
 
-    def _take(self, ref: Ref, live: Object | None) -> None:
+    def _take(self, ref: Ref, live: Object | None, force: bool = False) -> None:
         if live is not None:
-            self.cache.put(live)
+            self.cache.put(live, force=force)
         elif held := self.cache.get(ref):
             self.cache.remove(held)

@@ -16,6 +16,7 @@ from trimtab.kube.remotes import Remotes
 from trimtab.metrics import Durations
 from trimtab.runtime.cache import Cache
 from trimtab.runtime.events import Recorder
+from trimtab.runtime.informer import Informer
 from trimtab.runtime.options import Options
 from trimtab.runtime.queue import Queue, RightOfWay
 
@@ -52,6 +53,11 @@ class Runtime:
         # Each is run as a task while this process leads, and is cancelled after the last pass.
         self.services: list[Callable[[], Coroutine[Any, Any, None]]] = []
         self.working = False
+        # Clear from an outage, which may have been a restore, until the caches are true again.
+        self.current = asyncio.Event()
+        self.current.set()
+        # The caches that Kopf does not feed.
+        self.informers: set[Informer] = set()
         self.right_of_way = RightOfWay()
         self._shared: dict[object, Any] = {}
 

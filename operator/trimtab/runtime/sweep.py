@@ -25,9 +25,10 @@ _READ_SINGLY = 20
 async def sweep(kube: Kube, cache: Cache, namespace: str = "", labels: str = "") -> bool:
     """Afterwards the cache is at least as new as the server was at the call.
 
-    Returns whether the watch can still be trusted: it missed nothing but deletions.
+    Returns whether the watch can still be trusted: it missed nothing but deletions, and will not.
     """
     scope = Ref.to(cache.kind, namespace)
+    restored = await _is_ahead(kube, scope, cache.watched_from)
     before = {Ref.of(obj): obj for obj in cache}
     listed = await _versions(kube, scope, labels)
 
@@ -53,7 +54,9 @@ async def sweep(kube: Kube, cache: Cache, namespace: str = "", labels: str = "")
             cache.put(live, force=True)
         elif held is not None:
             cache.remove(held)
-    return trusted
+    if restored:
+        cache.forget_versions()
+    return trusted and not restored
 
 
 async def reread(kube: Kube, cache: Cache, namespace: str = "", labels: str = "") -> None:
@@ -71,6 +74,14 @@ def _version(obj: Object | None) -> str | None:
 def _worth_waiting(cache: Cache, began: float) -> bool:
     now = time.monotonic()
     return now < max(began, cache.heard_at) + _PATIENCE and now < began + _LONGEST_LAG
+
+
+async def _is_ahead(kube: Kube, scope: Ref, version: int) -> bool:
+    """The server accepts a watch from a version that it has not reached, and sends nothing."""
+    try:
+        return version > 0 and version > int(await kube.current_version(scope))
+    except UnknownKind:
+        return False
 
 
 async def _versions(kube: Kube, scope: Ref, labels: str) -> dict[Ref, str]:

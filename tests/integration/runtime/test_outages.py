@@ -16,6 +16,8 @@ from trimtab.kube import transport
 from trimtab.kube.objects import Ref
 from trimtab.runtime import sweep as sweep_module
 from trimtab.runtime.cache import Cache
+from trimtab.runtime.controller import control
+from trimtab.runtime.outcomes import Done
 from trimtab.runtime.sweep import sweep
 
 
@@ -118,6 +120,29 @@ async def test_a_deletion_while_the_api_server_restarts_is_noticed(new_cluster):
         assert feed.dead_watches() == []
         gateway.open = True
         await until(lambda: names(cache) == ["added", "kept"])
+
+
+async def test_a_sweep_that_cannot_end_does_not_hold_up_passes_for_good(plane, ns, monkeypatch):
+    passes = []
+
+    async def reconcile(turn):
+        passes.append(turn.ref.name)
+        return Done()
+
+    def setup(runtime):
+        control(runtime, "test", HELM_REPOSITORY, reconcile)
+
+    monkeypatch.setattr(feed_module, "_LONGEST_PAUSE", 0.5)
+    async with (
+        Gateway(plane.url) as gateway,
+        running(plane, ns, setup, server=gateway.url) as (runtime, feed),
+        feed._sweeping,
+    ):
+        gateway.cut()
+        await until(lambda: not runtime.current.is_set())
+        gateway.open = True
+        sources(plane, ns, "a")
+        await until(lambda: passes == ["a"])
 
 
 async def test_a_restore_that_takes_versions_backwards_is_repaired(plane, ns, monkeypatch):

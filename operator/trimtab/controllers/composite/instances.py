@@ -95,11 +95,13 @@ class Instances:
         scope = Ref.to(kind, "" if options.watch_all_namespaces else options.namespace)
         self.feed = Informer(site.hub, kind, scope, self._pacer)
         self.cache = self.feed.cache
+        runtime.informers.add(self.feed)
         self._listening = self.cache.listen(Ref.to(kind), self._on_change)
         self._controller = Controller(runtime, kind.crd_name, self.cache, self._pass, aspect=aspect)
         self._controller.queue.start()
 
     def cancel(self) -> None:
+        self._controller.runtime.informers.discard(self.feed)
         for held in (self.feed, self._listening, self._pacer):
             held.cancel()
         task = asyncio.create_task(self._controller.stop(0))
