@@ -4,6 +4,7 @@ A standby always outlives it. So does a leader that holds no Lease.
 """
 
 import asyncio
+from functools import partial
 
 from tests.support.composites import (
     Blueprint,
@@ -16,9 +17,12 @@ from tests.support.composites import (
 )
 from tests.support.manifests import config_map, helm_repository, secret
 from tests.support.releases import App
-from tests.support.runtime import running, until
+from tests.support.runtime import connect, running, until
 from trimtab.api.kinds import HELM_REPOSITORY
 from trimtab.kube.objects import Ref
+from trimtab.runtime import sweep as sweep_module
+from trimtab.runtime.controller import control
+from trimtab.runtime.informer import Informer
 
 
 def run_ahead(cluster):
@@ -27,12 +31,24 @@ def run_ahead(cluster):
         cluster.apply(config_map("ticker", {"count": str(count)}), "default")
 
 
+def source(cluster, namespace, name):
+    return cluster.apply(helm_repository("http://127.0.0.1:1", name), namespace)
+
+
+def caching(runtime):
+    runtime.watch(HELM_REPOSITORY)
+
+
+def from_the_future(obj):
+    return {**obj, "metadata": {**obj["metadata"], "resourceVersion": str(10**12)}}
+
+
 def test_a_leader_does_not_repeat_the_changes_that_a_restore_has_undone(new_cluster, charts):
     cluster = new_cluster()
     cluster.start_operator(grace="1h")
     ns = cluster.namespace()
     app, blueprint = App(cluster, ns, charts), Blueprint(cluster, ns)
-    changed = composite(child("b", secret("b", {})), name="plain")
+    changed = composite(note("c"), child("b", secret("b", {})), name="plain")
 
     def greet(name, word):
         blueprint.instance(name, spec={"word": word})
@@ -69,16 +85,16 @@ def test_a_leader_does_not_repeat_the_changes_that_a_restore_has_undone(new_clus
     assert app.revisions() == ["deployed"]
 
     greet("added", "again")
-    assert recorded_kinds(ready(cluster, ns, changed)) == ["Secret"]
+    assert sorted(recorded_kinds(ready(cluster, ns, changed))) == ["ConfigMap", "Secret"]
 
 
 async def test_a_watch_from_a_lost_version_is_replaced_though_no_object_differs(new_cluster):
-    cluster, source = new_cluster(), helm_repository("http://127.0.0.1:1")
+    cluster = new_cluster()
     cluster.plane.take_snapshot()
     run_ahead(cluster)
-    async with running(cluster, "default", lambda it: it.watch(HELM_REPOSITORY)) as (runtime, feed):
+    async with running(cluster, "default", caching) as (runtime, feed):
         cache = runtime.watch(HELM_REPOSITORY)
-        ref = Ref.of(cluster.apply(source, "default"))
+        ref = Ref.of(source(cluster, "default", "a"))
         await until(lambda: cache.get(ref))
         cluster.delete(ref.kind, ref.namespace, ref.name)
         await until(lambda: not cache.get(ref))
@@ -86,5 +102,69 @@ async def test_a_watch_from_a_lost_version_is_replaced_though_no_object_differs(
         await feed.sweep()
         # With no further sweep, only the watch can deliver it.
         async with feed._sweeping:
-            cluster.apply(source, "default")
+            source(cluster, "default", "a")
             await until(lambda: cache.get(ref))
+
+
+async def test_an_object_that_goes_back_loses_its_running_pass_and_its_memory(plane, ns):
+    remembered = []
+
+    async def reconcile(turn):
+        remembered.append(len(turn.memo(list)))
+        turn.memo(list).append("seen")
+        await asyncio.Event().wait()
+
+    obj = source(plane, ns, "a")
+    setup = partial(control, name="test", kind=HELM_REPOSITORY, reconcile=reconcile)
+    async with running(plane, ns, setup) as (runtime, _):
+        await until(lambda: remembered)
+        cache = runtime.watch(HELM_REPOSITORY)
+        cache.put(from_the_future(obj))
+        cache.put(obj, force=True)
+        await until(lambda: len(remembered) == 2)
+    assert remembered == [0, 0]
+
+
+async def test_the_cache_of_a_blueprints_kind_goes_back_with_a_new_listing(plane, ns):
+    obj = source(plane, ns, "a")
+    async with connect(plane) as kube:
+        feed = Informer(kube, HELM_REPOSITORY, Ref.to(HELM_REPOSITORY, ns), lambda: None)
+        feed.cache.put(from_the_future(obj) | {"spec": {}})
+        await feed.relist()
+        feed.cancel()
+    assert feed.cache.get(Ref.of(obj))["spec"] == obj["spec"]
+
+
+async def test_a_restore_that_takes_versions_backwards_is_repaired(plane, ns, monkeypatch):
+    monkeypatch.setattr(sweep_module, "_PATIENCE", 0.1)
+    obj = source(plane, ns, "a")
+
+    def watches_begun():
+        path = f"/namespaces/{ns}/helmrepositories?watch"
+        events = plane.plane.audit_events()
+        return sum(path in e["requestURI"] and e["stage"] == "ResponseStarted" for e in events)
+
+    async with running(plane, ns, caching) as (runtime, feed):
+        await until(watches_begun)
+        before, cache = watches_begun(), runtime.watch(HELM_REPOSITORY)
+        cache.put(from_the_future(obj))
+        await feed.sweep()
+        assert (
+            cache.get(Ref.of(obj))["metadata"]["resourceVersion"]
+            == obj["metadata"]["resourceVersion"]
+        )
+        # The watch must start afresh, since its own version is from the future too.
+        await until(lambda: watches_begun() > before)
+        added = Ref.of(source(plane, ns, "b"))
+        await until(lambda: cache.get(added))
+
+
+async def test_a_version_that_a_restore_gave_out_again_is_not_believed(plane, ns, monkeypatch):
+    monkeypatch.setattr(sweep_module, "_PATIENCE", 0.1)
+    ahead, twin = source(plane, ns, "ahead"), source(plane, ns, "twin")
+    async with running(plane, ns, caching) as (runtime, feed):
+        cache = runtime.watch(HELM_REPOSITORY)
+        cache.put(from_the_future(ahead))
+        cache.put({**twin, "spec": {"url": "http://127.0.0.1:2"}}, force=True)
+        await feed.sweep()
+        assert cache.get(Ref.of(twin))["spec"] == twin["spec"]

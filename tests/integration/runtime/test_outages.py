@@ -14,7 +14,6 @@ from trimtab.app import watching as feed_module
 from trimtab.errors import Failure
 from trimtab.kube import transport
 from trimtab.kube.objects import Ref
-from trimtab.runtime import sweep as sweep_module
 from trimtab.runtime.cache import Cache
 from trimtab.runtime.controller import control
 from trimtab.runtime.outcomes import Done
@@ -143,41 +142,6 @@ async def test_a_sweep_that_cannot_end_does_not_hold_up_passes_for_good(plane, n
         gateway.open = True
         sources(plane, ns, "a")
         await until(lambda: passes == ["a"])
-
-
-async def test_a_restore_that_takes_versions_backwards_is_repaired(plane, ns, monkeypatch):
-    monkeypatch.setattr(sweep_module, "_PATIENCE", 0.1)
-    [obj] = sources(plane, ns, "a")
-
-    def watches_begun():
-        path = f"/namespaces/{ns}/helmrepositories?watch"
-        events = plane.plane.audit_events()
-        return sum(path in e["requestURI"] and e["stage"] == "ResponseStarted" for e in events)
-
-    async with running(plane, ns, caching) as (runtime, feed):
-        await until(watches_begun)
-        before, cache = watches_begun(), runtime.watch(HELM_REPOSITORY)
-        cache.put({**obj, "metadata": {**obj["metadata"], "resourceVersion": str(10**12)}})
-        await feed.sweep()
-        assert (
-            cache.get(Ref.of(obj))["metadata"]["resourceVersion"]
-            == obj["metadata"]["resourceVersion"]
-        )
-        # The watch must start afresh, since its own version is from the future too.
-        await until(lambda: watches_begun() > before)
-        sources(plane, ns, "b")
-        await until(lambda: names(cache) == ["a", "b"])
-
-
-async def test_a_version_that_a_restore_gave_out_again_is_not_believed(plane, ns, monkeypatch):
-    monkeypatch.setattr(sweep_module, "_PATIENCE", 0.1)
-    ahead, twin = sources(plane, ns, "ahead", "twin")
-    async with running(plane, ns, caching) as (runtime, feed):
-        cache = runtime.watch(HELM_REPOSITORY)
-        cache.put({**ahead, "metadata": {**ahead["metadata"], "resourceVersion": str(10**12)}})
-        cache.put({**twin, "spec": {"url": "http://127.0.0.1:2"}}, force=True)
-        await feed.sweep()
-        assert cache.get(Ref.of(twin))["spec"] == twin["spec"]
 
 
 @pytest.mark.parametrize("count", [2, 30])
