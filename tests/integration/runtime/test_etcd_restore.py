@@ -48,7 +48,7 @@ def test_a_leader_does_not_repeat_the_changes_that_a_restore_has_undone(new_clus
     cluster.start_operator(grace="1h")
     ns = cluster.namespace()
     app, blueprint = App(cluster, ns, charts), Blueprint(cluster, ns)
-    changed = composite(note("c"), child("b", secret("b", {})), name="plain")
+    changed = composite(note("c"), child("b", secret("b", {})), name="plain", interval="1s")
 
     def greet(name, word):
         blueprint.instance(name, spec={"word": word})
