@@ -97,9 +97,16 @@ def index(options):
 def _fetch(content):
     """The event loop's stalls show as the delay of a 404. Threads of their own answer probes."""
     with rig() as bench:
+        small, repository = (
+            helm_repository(bench.charts.url, name, timeout="5m") for name in ("small", "large")
+        )
+        for each in (small, repository):
+            name = each["metadata"]["name"]
+            each["metadata"] |= {"namespace": "default", "labels": {"group": name}}
+        # A process's first fetch also loads the system's certificates.
+        bench.converge([small])
+        bench.cluster.delete("HelmRepository", "default", "small")
         bench.charts.files["index.yaml"] = content
-        repository = helm_repository(bench.charts.url, timeout="5m")
-        repository["metadata"] |= {"namespace": "default", "labels": {"group": "large"}}
         delays, done = [], threading.Event()
 
         def probe():
