@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 from dataclasses import replace
 
+from tests.support.manifests import helm_repository
+from trimtab.api.kinds import HELM_REPOSITORY
 from trimtab.app.watching import KopfWatch
 from trimtab.kube.client import Kube
 from trimtab.kube.connection import from_tenant
@@ -48,3 +50,15 @@ async def until(condition, timeout=120, pause=0.01):
     async with asyncio.timeout(timeout):
         while not condition():  # noqa: ASYNC110
             await asyncio.sleep(pause)
+
+
+def sources(cluster, namespace, *names):
+    return cluster.apply_all(namespace, *(helm_repository("http://127.0.0.1:1", n) for n in names))
+
+
+def names(cache):
+    return sorted(obj["metadata"]["name"] for obj in cache)
+
+
+def caching(runtime):
+    runtime.watch(HELM_REPOSITORY)

@@ -15,9 +15,9 @@ from tests.support.composites import (
     recorded_kinds,
     requested,
 )
-from tests.support.manifests import config_map, helm_repository, secret
+from tests.support.manifests import config_map, secret
 from tests.support.releases import App
-from tests.support.runtime import connect, running, until
+from tests.support.runtime import caching, connect, names, running, sources, until
 from trimtab.api.kinds import HELM_REPOSITORY
 from trimtab.kube.objects import Ref
 from trimtab.runtime import sweep as sweep_module
@@ -29,14 +29,6 @@ def run_ahead(cluster):
     """Use up more resource versions than the test does after the restore."""
     for count in range(500):
         cluster.apply(config_map("ticker", {"count": str(count)}), "default")
-
-
-def source(cluster, namespace, name):
-    return cluster.apply(helm_repository("http://127.0.0.1:1", name), namespace)
-
-
-def caching(runtime):
-    runtime.watch(HELM_REPOSITORY)
 
 
 def from_the_future(obj):
@@ -94,7 +86,8 @@ async def test_a_watch_from_a_lost_version_is_replaced_though_no_object_differs(
     run_ahead(cluster)
     async with running(cluster, "default", caching) as (runtime, feed):
         cache = runtime.watch(HELM_REPOSITORY)
-        ref = Ref.of(source(cluster, "default", "a"))
+        [obj] = sources(cluster, "default", "a")
+        ref = Ref.of(obj)
         await until(lambda: cache.get(ref))
         cluster.delete(ref.kind, ref.namespace, ref.name)
         await until(lambda: not cache.get(ref))
@@ -102,7 +95,7 @@ async def test_a_watch_from_a_lost_version_is_replaced_though_no_object_differs(
         await feed.sweep()
         # With no further sweep, only the watch can deliver it.
         async with feed._sweeping:
-            source(cluster, "default", "a")
+            sources(cluster, "default", "a")
             await until(lambda: cache.get(ref))
 
 
@@ -114,7 +107,7 @@ async def test_an_object_that_goes_back_loses_its_running_pass_and_its_memory(pl
         turn.memo(list).append("seen")
         await asyncio.Event().wait()
 
-    obj = source(plane, ns, "a")
+    [obj] = sources(plane, ns, "a")
     setup = partial(control, name="test", kind=HELM_REPOSITORY, reconcile=reconcile)
     async with running(plane, ns, setup) as (runtime, _):
         await until(lambda: remembered)
@@ -126,7 +119,7 @@ async def test_an_object_that_goes_back_loses_its_running_pass_and_its_memory(pl
 
 
 async def test_the_cache_of_a_blueprints_kind_goes_back_with_a_new_listing(plane, ns):
-    obj = source(plane, ns, "a")
+    [obj] = sources(plane, ns, "a")
     async with connect(plane) as kube:
         feed = Informer(kube, HELM_REPOSITORY, Ref.to(HELM_REPOSITORY, ns), lambda: None)
         feed.cache.put(from_the_future(obj) | {"spec": {}})
@@ -137,7 +130,7 @@ async def test_the_cache_of_a_blueprints_kind_goes_back_with_a_new_listing(plane
 
 async def test_a_restore_that_takes_versions_backwards_is_repaired(plane, ns, monkeypatch):
     monkeypatch.setattr(sweep_module, "_PATIENCE", 0.1)
-    obj = source(plane, ns, "a")
+    [obj] = sources(plane, ns, "a")
 
     def watches_begun():
         path = f"/namespaces/{ns}/helmrepositories?watch"
@@ -155,13 +148,13 @@ async def test_a_restore_that_takes_versions_backwards_is_repaired(plane, ns, mo
         )
         # The watch must start afresh, since its own version is from the future too.
         await until(lambda: watches_begun() > before)
-        added = Ref.of(source(plane, ns, "b"))
-        await until(lambda: cache.get(added))
+        sources(plane, ns, "b")
+        await until(lambda: names(cache) == ["a", "b"])
 
 
 async def test_a_version_that_a_restore_gave_out_again_is_not_believed(plane, ns, monkeypatch):
     monkeypatch.setattr(sweep_module, "_PATIENCE", 0.1)
-    ahead, twin = source(plane, ns, "ahead"), source(plane, ns, "twin")
+    ahead, twin = sources(plane, ns, "ahead", "twin")
     async with running(plane, ns, caching) as (runtime, feed):
         cache = runtime.watch(HELM_REPOSITORY)
         cache.put(from_the_future(ahead))

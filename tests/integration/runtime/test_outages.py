@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 import aiohttp
 import pytest
 
-from tests.support.manifests import config_map, helm_repository
-from tests.support.runtime import connect, running, until
+from tests.support.manifests import config_map
+from tests.support.runtime import caching, connect, names, running, sources, until
 from trimtab.api.kinds import CONFIG_MAP, HELM_REPOSITORY
 from trimtab.app import watching as feed_module
 from trimtab.errors import Failure
@@ -64,18 +64,6 @@ class Gateway:
         answers, requests = await asyncio.open_connection("127.0.0.1", self._port)
         self._writers += [writer, requests]
         await asyncio.gather(forward(reader, requests, True), forward(answers, writer, False))
-
-
-def sources(cluster, namespace, *names):
-    return cluster.apply_all(namespace, *(helm_repository("http://127.0.0.1:1", n) for n in names))
-
-
-def names(cache):
-    return sorted(obj["metadata"]["name"] for obj in cache)
-
-
-def caching(runtime):
-    runtime.watch(HELM_REPOSITORY)
 
 
 async def test_a_watch_that_dies_silently_is_replaced_and_misses_nothing(plane, ns, monkeypatch):
