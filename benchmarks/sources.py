@@ -6,13 +6,13 @@ import textwrap
 import threading
 import time
 
-import urllib3
 import yaml
 
 from benchmarks.harness.meter import MIB, resident_mib
 from benchmarks.harness.rig import rig
 from benchmarks.harness.systems import TRIMTAB
 from tests.support.manifests import helm_repository
+from tests.support.observing import get
 
 _ENTRY = """\
   - annotations:
@@ -94,17 +94,17 @@ def index(options):
         )
 
 
+def _repository(bench, name):
+    repository = helm_repository(bench.charts.url, name, timeout="5m")
+    repository["metadata"] |= {"namespace": "default", "labels": {"group": name}}
+    return repository
+
+
 def _fetch(content):
     """The event loop's stalls show as the delay of a 404. Threads of their own answer probes."""
     with rig() as bench:
-        small, repository = (
-            helm_repository(bench.charts.url, name, timeout="5m") for name in ("small", "large")
-        )
-        for each in (small, repository):
-            name = each["metadata"]["name"]
-            each["metadata"] |= {"namespace": "default", "labels": {"group": name}}
         # A process's first fetch also loads the system's certificates.
-        bench.converge([small])
+        bench.converge([_repository(bench, "small")])
         bench.cluster.delete("HelmRepository", "default", "small")
         bench.charts.files["index.yaml"] = content
         delays, done = [], threading.Event()
@@ -112,7 +112,7 @@ def _fetch(content):
         def probe():
             while not done.wait(0.02):
                 began = time.monotonic()
-                urllib3.request("GET", bench.cluster.operator.metrics_url, retries=False)
+                get(bench.cluster.operator.metrics_url)
                 delays.append(time.monotonic() - began)
 
         prober = threading.Thread(target=probe)
@@ -120,7 +120,7 @@ def _fetch(content):
         prober.start()
         try:
             with bench.meter() as meter:
-                bench.converge([repository])
+                bench.converge([_repository(bench, "large")])
         finally:
             done.set()
             prober.join()
